@@ -1,0 +1,181 @@
+"""The minefield navigation task of Subagdja's paper: reach a target, guided by five sonars and its bearing."""
+
+from numbers import Integral
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from numba import njit
+
+kernel = njit(cache=True)
+
+FREE, MINE, EDGE = 0, 1, 2
+MAX_SIZE = 1000
+ACTIONS = 5
+# Headings run clockwise from north; rows grow southwards.
+ROW_STEP = (-1, -1, 0, 1, 1, 1, 0, -1)
+COLUMN_STEP = (0, 1, 1, 1, 0, -1, -1, -1)
+COMPASS = (7, 0, 1, 6, 0, 2, 5, 4, 3)  # the heading for each pair of signs of the row and column offsets
+ROW, COLUMN, HEADING, TARGET_ROW, TARGET_COLUMN = range(5)  # the entries of a pose
+STAY = -1
+
+Observation = dict[str, Any]
+
+
+@kernel
+def _compass(pose: np.ndarray) -> int:
+    down, across = pose[TARGET_ROW] - pose[ROW], pose[TARGET_COLUMN] - pose[COLUMN]
+    return COMPASS[3 * np.sign(down) + np.sign(across) + 4]
+
+
+@kernel
+def _scatter(field: np.ndarray, pose: np.ndarray, cells: np.ndarray) -> None:
+    """Lay out an episode: the vehicle on the first of the cells, the target on the second, mines on the rest."""
+    size = len(field) - 2
+    for row in range(1, size + 1):
+        for column in range(1, size + 1):
+            field[row, column] = FREE
+    for i in range(2, len(cells)):
+        field[1 + cells[i] // size, 1 + cells[i] % size] = MINE
+    pose[ROW], pose[COLUMN] = 1 + cells[0] // size, 1 + cells[0] % size
+    pose[TARGET_ROW], pose[TARGET_COLUMN] = 1 + cells[1] // size, 1 + cells[1] % size
+    heading = _compass(pose)
+    if heading % 2:  # a diagonal snaps to north or south
+        heading = 0 if ROW_STEP[heading] < 0 else 4
+    pose[HEADING] = heading
+
+
+@kernel
+def _advance(
+    field: np.ndarray, pose: np.ndarray, action: int, sonar: np.ndarray, mask: np.ndarray
+) -> tuple[int, int, bool]:
+    """Turn, move and fill sonar and mask. Return the target's bearing and distance, and whether a mine was hit."""
+    row, column, heading = pose[ROW], pose[COLUMN], pose[HEADING]
+    if action != STAY:
+        heading = (heading + action - 2) % 8
+        if field[row + ROW_STEP[heading], column + COLUMN_STEP[heading]] != EDGE:
+            row, column = row + ROW_STEP[heading], column + COLUMN_STEP[heading]
+        pose[ROW], pose[COLUMN], pose[HEADING] = row, column, heading
+    cornered = True
+    for move in range(ACTIONS):
+        down, across = ROW_STEP[(heading + move - 2) % 8], COLUMN_STEP[(heading + move - 2) % 8]
+        reach = 1
+        while field[row + reach * down, column + reach * across] == FREE:
+            reach += 1
+        sonar[move] = 1 / reach
+        mask[move] = field[row + down, column + across] != EDGE
+        cornered = cornered and not mask[move]
+    if cornered:  # facing into a corner, the only way out is to turn on the spot
+        for move in range(ACTIONS):
+            mask[move] = 1
+    distance = max(abs(pose[TARGET_ROW] - row), abs(pose[TARGET_COLUMN] - column))
+    return (_compass(pose) - heading) % 8 if distance else 0, distance, field[row, column] == MINE
+
+
+class Minefield(gymnasium.Env[Observation, int]):
+    """A square field with a start, a target and mines on new random cells in every episode.
+
+    An action (left, forward_left, forward, forward_right, right) turns by a multiple of 45 degrees and moves one
+    cell; a move off the field, which `info["action_mask"]` rules out, only turns. Each sonar reads
+    1 / (1 + free cells) along one of the five moves, and the bearing counts eighths of a turn clockwise from ahead.
+    An episode ends at the target or on a mine, and is truncated after 30 steps (2 * (size - 1) on a larger field).
+
+    The `delayed` reward is 1 at the target; the `immediate` one pays 1 / (1 + distance to it) for every safe step.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 6}  # noqa: RUF012
+
+    def __init__(self, size: int = 16, mines: int = 10, reward: str = "delayed", render_mode: str | None = None):
+        if not isinstance(size, Integral) or not 2 <= size <= MAX_SIZE:
+            raise ValueError(f"size must be a whole number from 2 to {MAX_SIZE}, not {size!r}")
+        if not isinstance(mines, Integral) or not 0 <= mines <= size * size - 2:
+            raise ValueError(f"mines must be a whole number from 0 to {size * size - 2} at size {size}, not {mines!r}")
+        if reward not in ("delayed", "immediate"):
+            raise ValueError(f"reward must be 'delayed' or 'immediate', not {reward!r}")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise ValueError(f"render_mode must be 'ansi' or 'rgb_array', not {render_mode!r}")
+        self.size, self.mines, self.render_mode = int(size), int(mines), render_mode
+        self.step_limit = max(30, 2 * (self.size - 1))
+        self.observation_space = spaces.Dict(bearing=spaces.Discrete(8), sonar=spaces.Box(0, 1, (ACTIONS,), np.float32))
+        self.action_space = spaces.Discrete(ACTIONS)
+        self._immediate = reward == "immediate"
+        self._field = np.full((self.size + 2, self.size + 2), EDGE, np.int8)  # the border stops every sonar
+        self._pose = np.zeros(5, np.int64)
+        self._trail: list[list[int]] = []
+        self._steps = -1
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        _scatter(self._field, self._pose, self.np_random.permutation(self.size * self.size)[: self.mines + 2])
+        self._steps, self._trail = 0, []
+        sonar, mask = np.empty(ACTIONS, np.float32), np.empty(ACTIONS, np.int8)
+        bearing, _, _ = _advance(self._field, self._pose, STAY, sonar, mask)
+        return {"bearing": bearing, "sonar": sonar}, {"action_mask": mask}
+
+    def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if self._steps < 0:
+            raise gymnasium.error.ResetNeeded("call reset() before step()")
+        if action not in (0, 1, 2, 3, 4):
+            raise ValueError(f"the action must be a whole number from 0 to {ACTIONS - 1}, not {action!r}")
+        if self.render_mode:
+            self._trail.append(self._pose[:2].tolist())
+        sonar, mask = np.empty(ACTIONS, np.float32), np.empty(ACTIONS, np.int8)
+        bearing, distance, exploded = _advance(self._field, self._pose, int(action), sonar, mask)
+        self._steps += 1
+        arrived = distance == 0
+        reward = 1 / (1 + distance) if arrived or (self._immediate and not exploded) else 0.0
+        terminated = arrived or exploded
+        truncated = not terminated and self._steps >= self.step_limit
+        info = {"action_mask": mask, "is_success": arrived}
+        return {"bearing": bearing, "sonar": sonar}, reward, terminated, truncated, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        if self._steps < 0:
+            raise gymnasium.error.ResetNeeded("call reset() before render()")
+        return self._text() if self.render_mode == "ansi" else self._picture()
+
+    def _text(self) -> str:
+        row, column, heading, target_row, target_column = self._pose
+        cells = np.where(self._field == MINE, "*", ".")
+        for visited in self._trail:
+            cells[tuple(visited)] = "o"
+        cells[target_row, target_column] = "T"
+        cells[row, column] = "X" if self._field[row, column] == MINE else "↑↗→↘↓↙←↖"[heading]
+        return "".join(" ".join(line) + "\n" for line in cells[1:-1, 1:-1])
+
+    def _picture(self) -> np.ndarray:
+        row, column, heading, target_row, target_column = self._pose
+        cell = max(2, 448 // self.size)
+        # Each pixel's offset from the middle of its cell, in cells.
+        y, x = np.meshgrid(*[(np.arange(cell) + 0.5) / cell - 0.5] * 2, indexing="ij")
+        radius = np.hypot(x, y)
+        tiles = np.empty((self.size + 2, self.size + 2, cell, cell, 3), np.uint8)
+        tiles[:] = np.where((np.maximum(x, y) > 0.5 - 1 / cell)[..., None], (27, 58, 88), (19, 45, 72))
+
+        def paint(where: Any, depth: np.ndarray, colour: tuple[int, int, int]) -> None:
+            """Paint the pixels that lie at a positive depth inside a shape, with a soft edge."""
+            cover = np.clip(depth * cell + 0.5, 0, 1)[..., None]
+            tiles[where] = tiles[where] * (1 - cover) + cover * colour
+
+        for turn in range(-2, 3):  # the sonar beams
+            down, across = ROW_STEP[(heading + turn) % 8], COLUMN_STEP[(heading + turn) % 8]
+            at = (row + down, column + across)
+            while self._field[at] == FREE:
+                paint(at, 0.06 - radius, (70, 130, 170))
+                at = (at[0] + down, at[1] + across)
+        for visited in self._trail:
+            paint(tuple(visited), 0.13 - radius, (240, 200, 110))
+        paint(self._field == MINE, 0.24 + 0.14 * np.cos(4 * np.arctan2(y, x)) ** 8 - radius, (235, 95, 85))
+        paint((target_row, target_column), np.maximum(0.06 - abs(radius - 0.35), 0.16 - radius), (95, 220, 150))
+        if self._field[row, column] == MINE:
+            paint((row, column), 0.4 + 0.1 * np.cos(9 * np.arctan2(y, x)) - radius, (255, 170, 50))
+        sine, cosine = np.sin(heading * np.pi / 4), np.cos(heading * np.pi / 4)
+        ahead, aside = x * sine - y * cosine, abs(x * cosine + y * sine)
+        paint((row, column), np.minimum(0.17 - 0.38 * ahead - 0.92 * aside, ahead + 0.2 + 0.5 * aside), (250, 250, 245))
+        return tiles[1:-1, 1:-1].transpose(0, 2, 1, 3, 4).reshape(self.size * cell, self.size * cell, 3)
