@@ -60,7 +60,7 @@ def test_time_runs_out_after_thirty_steps():
     assert [env.step(4)[3] for _ in range(30)] == [False] * 29 + [True]
 
 
-def test_masked_random_play_succeeds_as_in_the_original_simulator():
+def test_random_play_meets_the_target_first_a_little_less_often_than_one_time_in_eleven():
     env, random, wins = Minefield(), np.random.default_rng(0), 0
     env.reset(seed=0)
     for _ in range(2000):
@@ -71,7 +71,7 @@ def test_masked_random_play_succeeds_as_in_the_original_simulator():
             _, _, terminated, truncated, info = env.step(moves[random.integers(len(moves))])
             done = terminated or truncated
         wins += info["is_success"]
-    assert 0.10 < wins / 2000 < 0.14
+    assert 0.055 < wins / 2000 < 1 / 11  # ten mines and one target; some walks meet none of them
 
 
 def test_text_shows_the_field():
