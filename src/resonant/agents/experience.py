@@ -1,0 +1,73 @@
+"""What every agent remembers of its training, apart from what it has learnt."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from resonant.spaces.task import Task
+from resonant.storage.model_file import Arrays
+
+
+@dataclass
+class History:
+    """One entry for each finished episode. A success is NaN where the task does not report ``is_success``."""
+
+    returns: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    successes: list[float] = field(default_factory=list)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "history.returns": np.array(self.returns, float),
+            "history.lengths": np.array(self.lengths, np.int64),
+            "history.successes": np.nan_to_num(np.array(self.successes, float), nan=-1).astype(np.int8),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.returns = arrays.take("history.returns", float, (None,)).tolist()
+        self.lengths = arrays.take("history.lengths", np.int64, (len(self.returns),), low=1).tolist()
+        successes = arrays.take("history.successes", np.int8, (len(self.returns),), -1, 1)
+        self.successes = np.where(successes < 0, np.nan, successes).tolist()
+
+
+class SeenStates:
+    """A sample of the states met in training, with the actions allowed in each, for describing a policy."""
+
+    CAPACITY = 2048
+    STRIDE = 7  # once full, every seventh state replaces the oldest; prime, so as not to fall into step with a task
+
+    def __init__(self, task: Task) -> None:
+        self._features = task.features
+        self._states = np.zeros((self.CAPACITY, len(task.features)))
+        self._allowed = np.zeros((self.CAPACITY, len(task.actions)), bool)
+        self.count = 0  # of all that were ever added
+
+    @property
+    def states(self) -> np.ndarray:
+        return self._states[: self.count]
+
+    @property
+    def allowed(self) -> np.ndarray:
+        return self._allowed[: self.count]
+
+    def add(self, state: np.ndarray, allowed: np.ndarray) -> int:
+        """Keep the state, and say in how many steps the next is wanted."""
+        row = self.count % self.CAPACITY
+        self._states[row], self._allowed[row] = state, allowed
+        self.count += 1
+        return 1 if self.count < self.CAPACITY else self.STRIDE
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "seen.states": self.states,
+            "seen.allowed": self.allowed,
+            "seen.count": np.array([self.count], np.int64),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.count = int(arrays.take("seen.count", np.int64, (1,), low=0)[0])
+        self.states[:] = arrays.take("seen.states", float, self.states.shape)
+        self.allowed[:] = arrays.take("seen.allowed", bool, self.allowed.shape)
+        self._features.check_batch(self.states)
+        if not self.allowed.any(axis=1).all():
+            raise ValueError("a remembered state allows no action")

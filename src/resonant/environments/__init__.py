@@ -1,0 +1,8 @@
+"""The papers' tasks as plain Gymnasium environments."""
+
+import gymnasium
+
+gymnasium.register(
+    "resonant/Minefield-v0", entry_point="resonant.environments.minefield:Minefield", disable_env_checker=True
+)
+gymnasium.register("resonant/Maze-v0", entry_point="resonant.environments.maze:Maze", disable_env_checker=True)

@@ -1,0 +1,1 @@
+"""The neural networks. They know nothing of reinforcement learning and can be used alone."""

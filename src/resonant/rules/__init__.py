@@ -1,0 +1,1 @@
+"""Rules: their meaning, their language, lists of them that run alone, and exports."""

@@ -1,0 +1,1 @@
+"""Gymnasium spaces as named features and numbered actions."""

@@ -1,0 +1,52 @@
+"""Readable names for well-known tasks. This is the one place that knows environment ids."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+SHORT_NAMES = {"minefield": "resonant/Minefield-v0", "maze": "resonant/Maze-v0"}
+
+
+class KnownNames(NamedTuple):
+    features: Mapping[str, Sequence[str]]  # each feature's name, and the names of its values
+    actions: Sequence[str]
+    digits: tuple[int, ...] = ()  # how a single Discrete observation packs the features
+
+
+def _plain(names: str) -> dict[str, Sequence[str]]:
+    return dict.fromkeys(names.split(), ())
+
+
+_LANDER = _plain("x y x_velocity y_velocity angle angular_velocity left_leg_contact right_leg_contact")
+_TAXI_STANDS = ("red", "green", "yellow", "blue")
+_BEARINGS = ("ahead", "ahead_right", "right", "behind_right", "behind", "behind_left", "left", "ahead_left")
+_LAKE = KnownNames(_plain("cell"), ("left", "down", "right", "up"))
+_CLIFF = KnownNames(_plain("cell"), ("up", "right", "down", "left"))
+
+# By an id's namespace and name, so that every version of a task has them.
+KNOWN_NAMES = {
+    "Acrobot": KnownNames(
+        _plain("cos_shoulder sin_shoulder cos_elbow sin_elbow shoulder_velocity elbow_velocity"),
+        ("torque_negative", "no_torque", "torque_positive"),
+    ),
+    "Blackjack": KnownNames(_plain("player_sum dealer_card usable_ace"), ("stick", "hit")),
+    "CartPole": KnownNames(_plain("cart_position cart_velocity pole_angle pole_velocity"), ("push_left", "push_right")),
+    "CliffWalking": _CLIFF,
+    "CliffWalkingSlippery": _CLIFF,
+    "FrozenLake": _LAKE,
+    "FrozenLake8x8": _LAKE,
+    "LunarLander": KnownNames(_LANDER, ("coast", "fire_left", "fire_main", "fire_right")),
+    "LunarLanderContinuous": KnownNames(_LANDER, ("main_engine", "side_engine")),
+    "MountainCar": KnownNames(_plain("position velocity"), ("push_left", "coast", "push_right")),
+    "MountainCarContinuous": KnownNames(_plain("position velocity"), ("force",)),
+    "Pendulum": KnownNames(_plain("cos_angle sin_angle angular_velocity"), ("torque",)),
+    "Taxi": KnownNames(
+        {"row": (), "column": (), "passenger": (*_TAXI_STANDS, "in_taxi"), "destination": _TAXI_STANDS},
+        ("south", "north", "east", "west", "pick_up", "drop_off"),
+        digits=(5, 5, 5, 4),
+    ),
+    "resonant/Maze": KnownNames(_plain("wall_left wall_front wall_right"), ("left", "forward", "right")),
+    "resonant/Minefield": KnownNames(
+        {"bearing": _BEARINGS, **_plain("sonar_left sonar_front_left sonar_front sonar_front_right sonar_right")},
+        ("left", "forward_left", "forward", "forward_right", "right"),
+    ),
+}

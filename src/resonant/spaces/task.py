@@ -1,0 +1,130 @@
+"""A task as a policy sees it: its features, its actions, and where its environment comes from."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+
+from resonant.messages import listing
+from resonant.spaces.actions import Actions, default_levels
+from resonant.spaces.features import Feature, Features, Names, renamed
+from resonant.spaces.flatten import flatten
+from resonant.spaces.layout import Layout, Number, Rounded
+from resonant.spaces.names import KNOWN_NAMES, KnownNames
+from resonant.spaces.source import Source
+
+
+@dataclass(frozen=True)
+class Task:
+    features: Features
+    actions: Actions
+    source: Source | None = None
+
+    @classmethod
+    def from_env(cls, env: gymnasium.Env, source: Source | None = None, **naming: Any) -> Task:
+        spec = env.unwrapped.spec
+        known = KNOWN_NAMES.get(spec.id.rsplit("-v", 1)[0]) if spec else None
+        task = cls.from_spaces(env.observation_space, env.action_space, known=known, **naming)
+        return replace(task, source=source)
+
+    @classmethod
+    def from_spaces(
+        cls,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        feature_names: Names | None = None,
+        action_names: Names | None = None,
+        action_levels: int | None = None,
+        known: KnownNames | None = None,
+    ) -> Task:
+        layout, features = flatten(observation_space, "x")
+        action_layout, parts = flatten(action_space, "action")
+        if len(parts) == 1 and parts[0].name == "action0":
+            parts = [replace(parts[0], name="action")]
+        if known:
+            if known.digits and observation_space == spaces.Discrete(prod(known.digits)):
+                layout, features = _digits(known.digits)
+            # A wrapper may have changed either space, and then the usual names no longer fit.
+            with suppress(ValueError):
+                features = renamed(features, known.features, "")
+            with suppress(ValueError):
+                parts = _named_parts(parts, known.actions)
+        if feature_names is not None:
+            features = renamed(features, feature_names, "feature_names")
+        if action_names is not None:
+            parts = _named_parts(parts, action_names)
+        return cls(Features(features, layout), Actions(parts, default_levels(parts, action_levels), action_layout))
+
+    def make_env(self, **more: Any) -> gymnasium.Env:
+        """A new environment like the one that this task was taken from."""
+        if self.source is None:
+            raise ValueError("no environment is recorded here; pass one (--env on the command line, env= in Python)")
+        return self.source.remake(**more)
+
+    def bind(self, env: gymnasium.Env) -> Task:
+        """This task, able to read the environment's observations and write its actions; or an error on what differs."""
+        theirs = Task.from_env(env)
+        layout, features = theirs.features.layout, list(theirs.features)
+        ours = self.features.layout
+        if isinstance(ours, Number) and isinstance(env.observation_space, spaces.Discrete):
+            # Whether a Discrete value is unpacked follows this task, however the environment was made.
+            packed = ours.digits and env.observation_space == spaces.Discrete(prod(ours.digits))
+            layout, features = _digits(ours.digits) if packed else flatten(env.observation_space, "x")
+        _compare("feature", list(self.features), features)
+        _compare("action part", list(self.actions.parts), list(theirs.actions.parts))
+        declared = isinstance(ours, Rounded)  # by a rule file, which says nothing of how values are nested
+        if not declared and _outline(ours) != _outline(layout):
+            raise _differs(f"its observations are arranged as {_outline(layout)}, not {_outline(ours)}")
+        for levels, part in zip(self.actions.levels, theirs.actions.parts, strict=True):
+            least, most = part.rounded(min(levels)), part.rounded(max(levels))
+            if not (part.low <= least and most <= part.high if declared else (least, most) == (part.low, part.high)):
+                raise _differs(f"its {part.name} runs from {part.low:g} to {part.high:g}, not {least:g} to {most:g}")
+        if self.features.single_precision != theirs.features.single_precision and any(self.features.single_precision):
+            layout = Rounded(layout, self.features.single_precision) if declared else ours
+        actions = Actions(self.actions.parts, self.actions.levels, theirs.actions.layout)
+        return Task(Features(list(self.features), layout), actions, self.source)
+
+
+def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:
+    return Number(digits), flatten(spaces.MultiDiscrete(list(digits)), "x")[1]
+
+
+def _named_parts(parts: list[Feature], names: Names) -> list[Feature]:
+    """Names are those of the actions where there is one discrete part, and otherwise those of the parts."""
+    if len(parts) == 1 and not parts[0].is_real and not isinstance(names, str | dict):
+        return [replace(parts[0], labels=tuple(names))]
+    return renamed(parts, names, "action_names")
+
+
+def _outline(layout: Layout) -> str:
+    """The nesting and shapes of a layout, without its number types."""
+    if members := getattr(layout, "members", ()):
+        return "{" + ", ".join(f"{key}: {_outline(member)}" for key, member in members) + "}"
+    return str(getattr(layout, "shape", ()))
+
+
+def _compare(noun: str, ours: list[Feature], theirs: list[Feature]) -> None:
+    names = [feature.name for feature in theirs]
+    if len(ours) != len(theirs):
+        expected = listing(feature.name for feature in ours)
+        raise _differs(f"it has {len(theirs)} {noun}s ({listing(names)}), not {len(ours)} ({expected})")
+    for our, their in zip(ours, theirs, strict=True):
+        if _values(our) != _values(their):
+            raise _differs(f"its {noun} {their.name} takes {_values(their)}, but {our.name} takes {_values(our)}")
+        if our.name != their.name and our.name in names:
+            raise _differs(f"its {noun}s come in the order {listing(names)}")
+
+
+def _values(feature: Feature) -> str:
+    if feature.kind == "category":
+        return f"the values {feature.low:.0f} to {feature.high:.0f}"
+    return "real numbers" if feature.is_real else "whole numbers"
+
+
+def _differs(how: str) -> ValueError:
+    return ValueError(f"the environment does not fit: {how}")
