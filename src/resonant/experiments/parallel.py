@@ -1,0 +1,125 @@
+"""One function over many items, on this machine's cores or on a Dask cluster."""
+
+import signal
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import closing
+from typing import Any, TypeVar
+
+from resonant.messages import whole_number
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[int, int], Any]  # told how many are done, and of how many
+Outcomes = Generator[tuple[int, Any], None, None]
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 20  # after which a worker leaves, so that none outlives a parent that was killed
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+
+
+def run_all(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> list[Result]:
+    """``[function(item) for item in items]``, on `jobs` processes (default: all cores) or a scheduler's workers.
+
+    Items start in their order, so put the longest first. Each must carry its own seed.
+    """
+    items = list(items)
+    results: dict[int, Result] = {}
+    if progress:
+        progress(0, len(items))
+    with closing(as_finished(function, items, jobs=jobs, scheduler=scheduler)) as outcomes:
+        for index, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                raise outcome
+            results[index] = outcome
+            if progress:
+                progress(len(results), len(items))
+    return [results[index] for index in range(len(items))]
+
+
+def as_finished(
+    function: Callable[[Item], Any], items: Sequence[Item], *, jobs: int | None = None, scheduler: str | None = None
+) -> Outcomes:
+    """Each item's index with its result, or with the exception that it raised. Closing this stops the work."""
+    if scheduler is not None:
+        if jobs is not None:
+            raise ValueError("give jobs or a scheduler, not both: a cluster runs as many at once as it has workers")
+        return _on_cluster(function, items, scheduler)
+    from joblib import cpu_count
+
+    workers = cpu_count() if jobs is None else whole_number("jobs", jobs, least=1)
+    return _here(function, items) if workers == 1 else _in_processes(function, items, workers)
+
+
+def _here(function: Callable[[Item], Any], items: Sequence[Item]) -> Outcomes:
+    for index, item in enumerate(items):
+        try:
+            outcome = function(item)
+        except Exception as error:
+            outcome = error
+        yield index, outcome
+
+
+def _in_processes(function: Callable[[Item], Any], items: Sequence[Item], workers: int) -> Outcomes:
+    # Loky, unlike the standard pool, needs no __main__ guard in the user's script and can send what is defined there.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    # A process that dies breaks its whole pool. With a pool for each, it takes only its own item with it.
+    idle: list[ProcessPoolExecutor] = []
+    running: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
+    started = 0
+    try:
+        while running or started < len(items):
+            while len(running) < workers and started < len(items):
+                if not idle:
+                    idle.append(ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_deafen, env=ONE_THREAD))
+                pool = idle.pop()
+                running[pool.submit(function, items[started])] = started, pool
+                started += 1
+            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            index, pool = running.pop(future)
+            error = future.exception()
+            if isinstance(error, BrokenExecutor | SystemExit):
+                pool.shutdown(kill_workers=True)
+                yield index, RuntimeError(f"its worker process ended: {' '.join(str(error).split())}")
+            else:
+                idle.append(pool)
+                yield index, error or future.result()
+    finally:
+        for pool in idle:
+            pool.shutdown()
+        for _, pool in running.values():
+            pool.shutdown(kill_workers=True)
+
+
+def _deafen() -> None:
+    """Ctrl-C reaches every process of a terminal; leave it to the parent, which ends the workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _on_cluster(function: Callable[[Item], Any], items: Sequence[Item], scheduler: str) -> Outcomes:
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise ValueError(
+            "a scheduler needs Dask: install Resonant's cluster extra, with pip install '.[cluster]' in its folder"
+        ) from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {scheduler} ({error}); check its address and port") from None
+    with client:
+        futures = {client.submit(function, item, pure=False): index for index, item in enumerate(items)}
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = error
+            yield futures[future], outcome
