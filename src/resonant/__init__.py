@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from resonant.networks.fusion_art import FusionART as FusionART
     from resonant.networks.kohonen import KohonenMemory as KohonenMemory
     from resonant.rules.rule_list import RuleList as RuleList
+    from resonant.training import train as train
 
 # Each name is imported on first use, so that a program starts up only the parts that it needs.
 _HOMES = {
@@ -29,6 +30,7 @@ _HOMES = {
     "SoftFalcon": "agents.soft_falcon",
     "evaluate": "evaluation",
     "load": "agents",
+    "train": "training",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,7 @@
-"""Wording that error messages share."""
+"""Reading what users type, and wording what is wrong with it."""
 
+import ast
+import json
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
@@ -25,3 +27,14 @@ def whole_number(name: str, value: Any, least: int = 0) -> int:
     if not whole or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def literal(text: str) -> Any:
+    """The number, flag, list or mapping that a value typed as text stands for; anything else stays text."""
+    text = text.strip()
+    words = {"true": True, "false": False, "none": None}
+    try:
+        # Through JSON, so that whatever is accepted here can also be saved.
+        return words[text.lower()] if text.lower() in words else json.loads(json.dumps(ast.literal_eval(text)))
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return text

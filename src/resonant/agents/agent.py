@@ -169,7 +169,7 @@ class Agent(Policy, Generic[S]):
         action_masks: Any = None,
         action: Any = None,
     ) -> None:
-        """Learn from the last `act`. The mask is the next state's; `action` is what was done, if not what was chosen."""
+        """Learn from the last `act`. The mask is the next state's; `action` is what was really done."""
         if self._chosen is None or self._here is None:
             raise ValueError("there is no step to learn from; call act(observation) before each observe")
         done = self._chosen if action is None else self.task.actions.encode(action)

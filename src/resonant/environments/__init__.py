@@ -3,6 +3,9 @@
 import gymnasium
 
 gymnasium.register(
-    "resonant/Minefield-v0", entry_point="resonant.environments.minefield:Minefield", disable_env_checker=True
+    "resonant/Minefield-v0",
+    entry_point="resonant.environments.minefield:Minefield",
+    reward_threshold=0.99,
+    disable_env_checker=True,
 )
 gymnasium.register("resonant/Maze-v0", entry_point="resonant.environments.maze:Maze", disable_env_checker=True)

@@ -59,7 +59,7 @@ class Actions:
         return _gather(self.layout, [self.decode(index) for index in range(len(self))], indices)
 
     def encode(self, action: Any) -> int:
-        """The index of an action given by name or as the environment takes it; continuous parts go to the nearest level."""
+        """The index of an action, by name or as the environment takes it. Real parts go to the nearest level."""
         if isinstance(action, str):
             folded = [name.casefold() for name in self.names]
             if action.casefold() not in folded:

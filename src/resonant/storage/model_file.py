@@ -73,7 +73,7 @@ def read_model(path: PathLike) -> Snapshot:
     except (safetensors.SafetensorError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is cut short, damaged or not a Resonant model ({error}); use another copy") from None
     raise ValueError(
-        f"{path} has format version {envelope['format']}, and this release reads up to {FORMAT_VERSION}; upgrade Resonant"
+        f"{path} has format version {envelope['format']}, newer than this release's {FORMAT_VERSION}; upgrade Resonant"
     )
 
 

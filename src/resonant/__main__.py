@@ -1,0 +1,5 @@
+import sys
+
+from resonant_cli.main import main
+
+sys.exit(main())

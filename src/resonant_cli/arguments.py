@@ -1,0 +1,118 @@
+"""The commands and their options."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import NoReturn
+
+AGENTS = ("soft-falcon", "falcon", "kohonen")
+ENV_HELP = "minefield, maze, a Gymnasium id, or module:Env-v0 for your own task"
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see `{self.prog} --help`\n")
+
+
+def count(text: str) -> int:
+    if (number := natural(text)) == 0:
+        raise ArgumentTypeError("it must be at least 1")
+    return number
+
+
+def natural(text: str) -> int:
+    if not text.replace("_", "").isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number such as 20000")
+    return int(text)
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return name.strip(), value.strip()
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="resonant",
+        description="Reinforcement learning whose knowledge is rules that people can read, write and ship.",
+        epilog="Start with: resonant train CartPole-v1",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, job: str, reads: str | None = None) -> ArgumentParser:
+        each = commands.add_parser(name, help=job, description=f"{job[0].upper()}{job[1:]}.")
+        if reads:
+            each.add_argument("file", metavar=reads)
+            each.add_argument("--env", help=f"the task, if not the one that the file records: {ENV_HELP}")
+            pairs(each, "--env-arg", "a keyword for the environment")
+        return each
+
+    def pairs(each: ArgumentParser, flag: str, meaning: str) -> None:
+        each.add_argument(
+            flag, type=pair, action="append", default=[], metavar="NAME=VALUE", help=f"{meaning}; repeatable"
+        )
+
+    def task_and_budget(each: ArgumentParser, default: str) -> None:
+        each.add_argument("env", metavar="ENV", help=ENV_HELP)
+        pairs(each, "--env-arg", "a keyword for the environment")
+        budget = each.add_mutually_exclusive_group()
+        budget.add_argument("--steps", type=natural, metavar="N", help=f"steps to learn for (default: {default})")
+        budget.add_argument("--episodes", type=natural, metavar="N", help="episodes to learn for")
+
+    def seed(each: ArgumentParser, default: int | None = 0) -> None:
+        shown = "a random one" if default is None else default
+        each.add_argument("--seed", type=natural, default=default, metavar="N", help=f"the seed (default: {shown})")
+
+    def jobs(each: ArgumentParser) -> None:
+        each.add_argument("--jobs", type=count, metavar="N", help="processes to use (default: one for each core)")
+        each.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
+
+    train = command("train", "teach an agent a task, and save it")
+    task_and_budget(train, "until the task is solved or learning levels off")
+    train.add_argument("--agent", choices=AGENTS, help=f"the kind of agent (default: {AGENTS[0]})")
+    seed(train, None)
+    train.add_argument("--rules", action="append", default=[], metavar="FILE", help="advice to insert first")
+    train.add_argument("--resume", metavar="MODEL", help="go on from this model")
+    pairs(train, "--set", "a setting of the agent")
+    train.add_argument("--render", action="store_true", help="watch an episode now and then as it learns")
+    train.add_argument("--out", metavar="MODEL", help="where to save (default: a new file named after the task)")
+
+    evaluate = command("evaluate", "score a model or a rule file", "MODEL_OR_RULES")
+    evaluate.add_argument(
+        "--episodes", type=count, metavar="N", help="episodes to play (default: 100; 3 with --render)"
+    )
+    seed(evaluate)
+    evaluate.add_argument("--sample", action="store_true", help="sample actions instead of taking the best")
+    evaluate.add_argument("--render", action="store_true", help="watch the episodes")
+    evaluate.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    rules = command("rules", "print what a model knows, or boil it down to a few rules", "MODEL")
+    rules.add_argument("--max-rules", type=count, metavar="N", help="make a list of at most N rules that runs alone")
+    seed(rules)
+    rules.add_argument("--out", metavar="FILE", help="write the rules to this file")
+
+    explain = command("explain", "say what a model or a rule file does in one state, and why", "MODEL_OR_RULES")
+    explain.add_argument("state", type=pair, nargs="*", metavar="NAME=VALUE", help="the value of each feature")
+
+    export = command("export", "write a rule file as source code with no dependencies", "RULES")
+    export.add_argument("--to", required=True, type=str.lower, choices=("c", "python"), help="the language")
+    export.add_argument("--out", required=True, metavar="FILE", help="the file to write")
+
+    report = command("report", "write one HTML page that shows a policy at work", "MODEL_OR_RULES")
+    seed(report)
+    report.add_argument("--out", required=True, metavar="FILE.html", help="the page to write")
+
+    compare = command("compare", "train several agents or settings on one task, over several seeds")
+    task_and_budget(compare, "see the manual")
+    compare.add_argument(
+        "--agent", action="append", required=True, help="a name, or name:setting=value,setting=value; repeatable"
+    )
+    compare.add_argument("--seeds", type=count, default=5, metavar="N", help="runs of each agent (default: 5)")
+    compare.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    jobs(compare)
+
+    reproduce = command("reproduce", "redraw a paper's figures and test its claims")
+    reproduce.add_argument("paper", choices=("adaptive-exploration", "kohonen-paths"))
+    jobs(reproduce)
+    return parser

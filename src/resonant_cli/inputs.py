@@ -1,0 +1,56 @@
+"""From a command's arguments to the environment and the policy that they name."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from resonant.agents import load
+from resonant.messages import literal
+from resonant.rules.policy import Policy
+from resonant.spaces.source import Source
+from resonant.storage.files import check_writable
+from resonant.storage.model_file import is_model
+
+
+def keywords(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
+    return {name: literal(value) for name, value in pairs}
+
+
+def named_source(arguments: Namespace, recorded: Source | None = None) -> Source:
+    """The environment that the user named. If a file records the same one, its keywords are kept."""
+    source = Source(arguments.env, keywords(arguments.env_arg))
+    if ":" in source.id and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # as `python -m` would, but without shadowing anything installed
+    if recorded and recorded.id.rpartition(":")[2] == source.id.rpartition(":")[2]:
+        return replace(source, args=recorded.args | source.args)
+    return source
+
+
+def open_policy(arguments: Namespace) -> Policy:
+    """The model or rule list in the file, set in the environment that --env and --env-arg describe."""
+    policy: Policy
+    if is_model(arguments.file) or Path(arguments.file).suffix == ".resonant":
+        policy = load(arguments.file)
+    else:
+        from resonant.rules.rule_list import RuleList
+
+        policy = RuleList.load(arguments.file, named_source(arguments) if arguments.env else None)
+    source = policy.task.source
+    if arguments.env:
+        source = named_source(arguments, source)
+        with source.make() as env:
+            policy.task = replace(policy.task.bind(env), source=source)
+    elif arguments.env_arg:
+        if source is None:
+            raise ValueError(f"{arguments.file} records no environment for --env-arg to change; pass --env too")
+        policy.task = replace(policy.task, source=replace(source, args=source.args | keywords(arguments.env_arg)))
+    return policy
+
+
+def check_output(out: str, *inputs: str) -> None:
+    check_writable(out)
+    if Path(out).exists() and any(Path(path).exists() and Path(out).samefile(path) for path in inputs):
+        raise ValueError(f"--out {out} would overwrite the file that is being read; choose another name")

@@ -1,0 +1,88 @@
+"""The commands that read a model or a rule file: evaluate, rules, explain, export and report."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+from resonant.agents.agent import Agent
+from resonant.evaluation import Evaluation, Moment, play
+from resonant.rules.policy import Policy
+from resonant.storage.files import write_atomically
+from resonant_cli.console import notice, progress_bar
+from resonant_cli.inputs import check_output, open_policy
+from resonant_cli.watching import watch
+
+
+def evaluate(arguments: Namespace) -> None:
+    policy, greedy = open_policy(arguments), not arguments.sample
+    if arguments.render:
+        screen = sys.stderr if arguments.json else sys.stdout
+        result = Evaluation.of(watch(policy, arguments.episodes or 3, arguments.seed, greedy, screen))
+    else:
+        result = Evaluation.of(_played_with_progress(policy, arguments.episodes or 100, arguments.seed, greedy))
+    if not arguments.json:
+        print(result)
+        return
+    summary = {name: getattr(result, name) for name in ("mean", "std", "standard_error", "success_rate")}
+    episodes = {"episodes": len(result.returns), "returns": result.returns.tolist(), "lengths": result.lengths.tolist()}
+    print(json.dumps(summary | episodes))
+
+
+def _played_with_progress(policy: Policy, episodes: int, seed: int, greedy: bool) -> Iterator[Moment]:
+    finished = 0
+    with policy.task.make_env() as env, progress_bar("Evaluating") as show:
+        for moment in play(policy, env, episodes, seed, greedy):
+            yield moment
+            if moment.action is None:
+                finished += 1
+                show(finished / episodes, f"{finished} of {episodes} episodes")
+
+
+def rules(arguments: Namespace) -> None:
+    if arguments.out:
+        check_output(arguments.out, arguments.file)
+    agent = open_policy(arguments)
+    if not isinstance(agent, Agent):
+        raise ValueError(f"{arguments.file} is a rule file already; give a model, as `resonant train` saves it")
+    if arguments.max_rules is None:
+        listed = agent.rules()
+    else:
+        with progress_bar("Compacting") as show:
+            listed = agent.compact(arguments.max_rules, seed=arguments.seed, progress=show)
+    if arguments.out:
+        listed.save(arguments.out)
+        print(f"{listed.note}\nWrote {len(listed)} rules to {arguments.out}")
+    else:
+        print(str(listed).rstrip())
+
+
+def explain(arguments: Namespace) -> None:
+    names = [name.casefold() for name, _ in arguments.state]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{twice[0]} is given twice; give each feature once")
+    policy = open_policy(arguments)
+    print(policy.explain_state(policy.task.features.parse(dict(arguments.state))))
+
+
+def export(arguments: Namespace) -> None:
+    from resonant.rules.rule_list import RuleList
+
+    check_output(arguments.out, arguments.file)
+    policy = open_policy(arguments)
+    if not isinstance(policy, RuleList):
+        raise ValueError(
+            f"{arguments.file} is a model; make rules of it first with `resonant rules --max-rules N --out`"
+        )
+    write_atomically(arguments.out, policy.export(arguments.to))
+    print(f"Wrote {len(policy)} rules to {arguments.out}")
+
+
+def report(arguments: Namespace) -> None:
+    import resonant
+
+    check_output(arguments.out, arguments.file)
+    policy = open_policy(arguments)
+    notice("Playing episodes and drawing the page.")
+    resonant.report(policy, arguments.out, seed=arguments.seed)
+    print(f"Wrote {arguments.out}")

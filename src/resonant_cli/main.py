@@ -1,0 +1,66 @@
+"""The entry point: parse, run one command, and turn a user's mistake into one line."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from resonant_cli.arguments import build_parser
+
+INTERRUPTED = 130
+
+# Each command is a function of its own name in one of these modules, imported only when it is wanted.
+_MODULES = {"train": "training", "compare": "experiments", "reproduce": "experiments"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments, extra = parser.parse_known_args(argv)
+    if extra and arguments.command == "explain":  # argparse stops collecting NAME=VALUE at the first option
+        arguments.state += parser.parse_args(["explain", arguments.file, *extra]).state
+    elif extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    if arguments.version:
+        print(import_module("importlib.metadata").version("resonant"))
+        return 0
+    if arguments.command is None:
+        parser.print_help()
+        return 0
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # its greeting would land among the results
+    try:
+        from resonant_cli.console import compiling_announced
+
+        module = import_module(f"resonant_cli.{_MODULES.get(arguments.command, 'inspection')}")
+        with compiling_announced():
+            status = getattr(module, arguments.command)(arguments)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except (ValueError, OSError) as error:
+        if _came_from_users_environment(error):
+            raise
+        if isinstance(error, BrokenPipeError):  # the reader has seen enough, as with `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        print(f"error: {' '.join(_cause(error).splitlines())}", file=sys.stderr)
+        return 1
+
+
+def _came_from_users_environment(error: Exception) -> bool:
+    """Such an error is a fault in the user's own code, and they need its traceback."""
+    from traceback import walk_tb
+
+    import gymnasium
+
+    return any(
+        frame.f_code.co_name in ("step", "reset", "render") and isinstance(frame.f_locals.get("self"), gymnasium.Env)
+        for frame, _ in walk_tb(error.__traceback__)
+    )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}; check the path" if error.filename else error.strerror
+    return str(error)
