@@ -75,8 +75,8 @@ class Task:
             # Whether a Discrete value is unpacked follows this task, however the environment was made.
             packed = ours.digits and env.observation_space == spaces.Discrete(prod(ours.digits))
             layout, features = _digits(ours.digits) if packed else flatten(env.observation_space, "x")
-        _compare("feature", list(self.features), features)
-        _compare("action part", list(self.actions.parts), list(theirs.actions.parts))
+        compare_kinds("feature", list(self.features), features)
+        compare_kinds("action part", list(self.actions.parts), list(theirs.actions.parts))
         declared = isinstance(ours, Rounded)  # by a rule file, which says nothing of how values are nested
         if not declared and _outline(ours) != _outline(layout):
             raise _differs(f"its observations are arranged as {_outline(layout)}, not {_outline(ours)}")
@@ -108,7 +108,7 @@ def _outline(layout: Layout) -> str:
     return str(getattr(layout, "shape", ()))
 
 
-def _compare(noun: str, ours: list[Feature], theirs: list[Feature]) -> None:
+def compare_kinds(noun: str, ours: list[Feature], theirs: list[Feature]) -> None:
     names = [feature.name for feature in theirs]
     if len(ours) != len(theirs):
         expected = listing(feature.name for feature in ours)

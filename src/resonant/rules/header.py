@@ -1,0 +1,52 @@
+"""Writing the header that lets a rule file stand alone."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any
+
+from resonant.rules.printer import as_json, format_number, quoted
+from resonant.rules.spans import nearest
+from resonant.spaces.features import Feature
+from resonant.spaces.layout import Array, Group, Layout, Number, Rounded
+from resonant.spaces.task import Task
+
+FORMAT_VERSION = 1
+
+
+def format_header(task: Task) -> list[str]:
+    features, actions = task.features, task.actions
+    lines = [f"FORMAT {FORMAT_VERSION}"]
+    if task.source:
+        lines.append(f"TASK {as_json(task.source.id)} {as_json(task.source.args)}".removesuffix(" {}"))
+    lines += [f"FEATURE {_declaration(feature)}" for feature in features]
+    for part, levels in zip(actions.parts, actions.levels, strict=True):
+        lines.append(f"ACTION {_declaration(part, levels if part.is_real else ())}")
+    if (nesting := _nesting(features.layout)) != [len(features)]:
+        lines.append(f"INPUT {as_json(nesting)}")
+    if (nesting := _nesting(actions.layout)) != ("number" if actions.is_simple else [len(actions.parts)]):
+        lines.append(f"OUTPUT {as_json(nesting)}")
+    return lines
+
+
+def _declaration(feature: Feature, levels: Sequence[float] = ()) -> str:
+    words = [quoted(feature.name), feature.kind]
+    implied = (0, len(feature.labels) - 1) if feature.labels else (-inf, inf)
+    if (feature.low, feature.high) != implied:
+        words.append(" TO ".join(format_number(feature, nearest(feature, end)) for end in (feature.low, feature.high)))
+    if members := [*map(quoted, feature.labels), *(format_number(feature, level) for level in levels)]:
+        words.append(f"({', '.join(members)})")
+    return " ".join(words)
+
+
+def _nesting(layout: Layout) -> Any:
+    """A layout as JSON: a shape for an array, an object for a Dict, a list of nestings for a Tuple."""
+    match layout:
+        case Rounded():
+            return _nesting(layout.inner)
+        case Array():
+            return [int(size) for size in layout.shape]
+        case Number():
+            return "packed" if layout.digits else "number"
+        case Group():
+            members = {key: _nesting(member) for key, member in layout.members}
+            return members if layout.is_dict else list(members.values())
