@@ -1,0 +1,111 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import resonant
+import toy_tasks
+from resonant.agents import AGENTS
+from resonant_cli import arguments
+from resonant_cli.main import main
+
+COMMAND = [sys.executable, "-m", "resonant"]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        try:
+            returned = main(line.split())
+        except SystemExit as stop:
+            returned = stop.code
+        printed = capsys.readouterr()
+        assert bool(returned) == bool(status), printed.err
+        return printed.err if status else printed.out
+
+    return run
+
+
+def test_the_help_knows_every_agent_and_imports_nothing_heavy():
+    assert tuple(AGENTS) == arguments.AGENTS
+    program = "import sys; from resonant_cli.main import main; main([]); sys.exit('numpy' in sys.modules)"
+    assert b"reproduce" in subprocess.run([sys.executable, "-c", program], check=True, capture_output=True).stdout
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_from_training_to_exported_code(run, agent):
+    assert "to doors.resonant" in run(f"train Doors-v0 --agent {agent} --episodes 400 --seed 0 --env-arg prize=2")
+    assert json.loads(run("evaluate doors.resonant --json"))["mean"] == 2
+    assert json.loads(run("evaluate doors.resonant --json --env-arg prize=3"))["mean"] == 3
+    assert "Action: 1" in run("explain doors.resonant X0=12")
+    assert "THEN" in run("rules doors.resonant")
+    run("rules doors.resonant --max-rules 3 --out doors.rules")
+    assert json.loads(run("evaluate doors.rules --json"))["mean"] == 2
+    run("export doors.rules --to python --out doors.py")
+    assert "def policy" in Path("doors.py").read_text()
+    assert "overruled 0 of" in run("train Doors-v0 --resume doors.resonant --rules doors.rules --steps 50")
+    assert resonant.load("doors.resonant").steps == 400  # a default name never overwrites
+    assert resonant.load("doors-2.resonant").steps == 450
+    assert resonant.load("doors-2.resonant").task.source.args == {"prize": 2}
+
+
+def test_rendering_shows_each_step(run):
+    run("train maze --agent kohonen --episodes 60 --seed 0 --render")
+    assert run("evaluate maze.resonant --render --episodes 1").count("forward") > 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train CartPol-v1", "did you mean CartPole-v1"),
+        ("train nowhere:Task-v0", "nowhere"),
+        ("train minefield --steps many", "whole number"),
+        ("train minefield --agent falcon --set discont=0.5", "did you mean discount"),
+        ("train minefield --agent falcon --set discount=0,5", "discount must be a number"),
+        ("train minefield --env-arg sise=8", "sise"),
+        ("train minefield --out missing/model", "cannot write missing/model"),
+        ("train minefield --rules missing.rules", "missing.rules"),
+        ("train CartPole-v1 --resume doors.resonant", "4 features"),
+        ("train Doors-v0 --resume doors.resonant --agent kohonen", "keeps its agent"),
+        ("evaluate missing.resonant", "missing.resonant"),
+        ("evaluate doors.resonant --render", "renders neither"),
+        ("explain doors.resonant", "give a value for x0"),
+        ("explain doors.resonant x0=13", "from 10 to 12"),
+        ("rules doors.resonant --out doors.resonant", "would overwrite"),
+        ("export doors.resonant --to c --out doors.c", "--max-rules"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, line, cause):
+    resonant.Falcon("Doors-v0").save("doors.resonant")
+    (message,) = [text for text in run(line, status=1).splitlines() if not text.startswith("Compiling")]
+    assert cause in message
+    assert [path.name for path in Path().iterdir()] == ["doors.resonant"]
+
+
+def test_when_the_users_environment_raises_the_model_is_saved_and_the_traceback_shown():
+    shutil.copy(toy_tasks.__file__, "my_task.py")
+    line = "train my_task:Doors-v0 --agent falcon --steps 500 --env-arg fail_after=100"
+    result = subprocess.run([*COMMAND, *line.split()], capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert "my_task.py" in result.stderr and "the hinge broke" in result.stderr and "Saved" in result.stderr
+    assert resonant.load("doors.resonant").steps == 99
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_saves_what_was_learnt():
+    line = "train minefield --agent falcon --steps 100000000"
+    with subprocess.Popen([*COMMAND, *line.split()], stderr=subprocess.PIPE, text=True) as process:
+        next(text for text in process.stderr if text.startswith("Learning"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert resonant.load("minefield.resonant").steps > 0
