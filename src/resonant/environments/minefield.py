@@ -7,9 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from numba import njit
-
-kernel = njit(cache=True)
+from resonant.compiled import kernel
+from resonant.environments.tiles import Tiles
 
 FREE, MINE, EDGE = 0, 1, 2
 MAX_SIZE = 1000
@@ -151,31 +150,19 @@ class Minefield(gymnasium.Env[Observation, int]):
 
     def _picture(self) -> np.ndarray:
         row, column, heading, target_row, target_column = self._pose
-        cell = max(2, 448 // self.size)
-        # Each pixel's offset from the middle of its cell, in cells.
-        y, x = np.meshgrid(*[(np.arange(cell) + 0.5) / cell - 0.5] * 2, indexing="ij")
-        radius = np.hypot(x, y)
-        tiles = np.empty((self.size + 2, self.size + 2, cell, cell, 3), np.uint8)
-        tiles[:] = np.where((np.maximum(x, y) > 0.5 - 1 / cell)[..., None], (27, 58, 88), (19, 45, 72))
-
-        def paint(where: Any, depth: np.ndarray, colour: tuple[int, int, int]) -> None:
-            """Paint the pixels that lie at a positive depth inside a shape, with a soft edge."""
-            cover = np.clip(depth * cell + 0.5, 0, 1)[..., None]
-            tiles[where] = tiles[where] * (1 - cover) + cover * colour
-
+        tiles = Tiles(self.size, self.size, cell=max(2, 448 // self.size))
+        angle = np.arctan2(tiles.y, tiles.x)
         for turn in range(-2, 3):  # the sonar beams
             down, across = ROW_STEP[(heading + turn) % 8], COLUMN_STEP[(heading + turn) % 8]
-            at = (row + down, column + across)
-            while self._field[at] == FREE:
-                paint(at, 0.06 - radius, (70, 130, 170))
-                at = (at[0] + down, at[1] + across)
-        for visited in self._trail:
-            paint(tuple(visited), 0.13 - radius, (240, 200, 110))
-        paint(self._field == MINE, 0.24 + 0.14 * np.cos(4 * np.arctan2(y, x)) ** 8 - radius, (235, 95, 85))
-        paint((target_row, target_column), np.maximum(0.06 - abs(radius - 0.35), 0.16 - radius), (95, 220, 150))
+            reach = 1
+            while self._field[row + reach * down, column + reach * across] == FREE:
+                tiles.paint((row + reach * down - 1, column + reach * across - 1), 0.06 - tiles.radius, (70, 130, 170))
+                reach += 1
+        for visited_row, visited_column in self._trail:
+            tiles.footprint((visited_row - 1, visited_column - 1))
+        tiles.paint(self._field[1:-1, 1:-1] == MINE, 0.24 + 0.14 * np.cos(4 * angle) ** 8 - tiles.radius, (235, 95, 85))
+        tiles.target((target_row - 1, target_column - 1))
         if self._field[row, column] == MINE:
-            paint((row, column), 0.4 + 0.1 * np.cos(9 * np.arctan2(y, x)) - radius, (255, 170, 50))
-        sine, cosine = np.sin(heading * np.pi / 4), np.cos(heading * np.pi / 4)
-        ahead, aside = x * sine - y * cosine, abs(x * cosine + y * sine)
-        paint((row, column), np.minimum(0.17 - 0.38 * ahead - 0.92 * aside, ahead + 0.2 + 0.5 * aside), (250, 250, 245))
-        return tiles[1:-1, 1:-1].transpose(0, 2, 1, 3, 4).reshape(self.size * cell, self.size * cell, 3)
+            tiles.paint((row - 1, column - 1), 0.4 + 0.1 * np.cos(9 * angle) - tiles.radius, (255, 170, 50))
+        tiles.vehicle((row - 1, column - 1), heading * np.pi / 4)
+        return tiles.image()
