@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from resonant.agents.kohonen import KohonenActorCritic as KohonenActorCritic
     from resonant.agents.soft_falcon import SoftFalcon as SoftFalcon
     from resonant.evaluation import evaluate as evaluate
+    from resonant.experiments.compare import compare as compare
     from resonant.networks.fusion_art import Channel as Channel
     from resonant.networks.fusion_art import FusionART as FusionART
     from resonant.networks.kohonen import KohonenMemory as KohonenMemory
+    from resonant.reports.page import report as report
     from resonant.rules.rule_list import RuleList as RuleList
     from resonant.training import train as train
 
@@ -28,8 +30,10 @@ _HOMES = {
     "KohonenMemory": "networks.kohonen",
     "RuleList": "rules.rule_list",
     "SoftFalcon": "agents.soft_falcon",
+    "compare": "experiments.compare",
     "evaluate": "evaluation",
     "load": "agents",
+    "report": "reports.page",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -22,6 +22,7 @@ from resonant.storage.files import PathLike, write_atomically
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a68b8", "#8c8c3a")
 DASHES = ("-", "--", ":", "-.")
 INK, MUTED, GRID = "#1c2733", "#5d6b7a", "#e3e8ee"
+LONGEST_LABEL = 100
 
 Band = Literal["confidence", "deviation"] | None
 
@@ -55,6 +56,7 @@ def draw_curves(
     """For each label, the mean of its runs (a row each, a column for each `x`; NaN for no value).
 
     The band is the mean's 95% confidence interval, or one standard deviation of the runs.
+    The legend goes to one of Matplotlib's places, or "below" the figure.
     """
     lines, x = [], np.asarray(x)
     for index, runs in enumerate(curves.values()):
@@ -70,9 +72,11 @@ def draw_curves(
     if x.max(initial=0) >= 10_000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if legend and lines:
-        box = axes.legend(lines, [""] * len(lines), loc=legend, fontsize=9, edgecolor="none", labelcolor=INK)  # type: ignore[call-overload]
+        style: dict[str, Any] = {"handles": lines, "fontsize": 9, "edgecolor": "none", "labelcolor": INK}
+        owner, place = (axes.figure, "outside lower left") if legend == "below" else (axes, legend)
+        box = owner.legend(labels=[""] * len(lines), loc=place, **style)  # type: ignore[call-overload]
         for text, label in zip(box.get_texts(), curves, strict=True):  # Matplotlib may skip labels that start with _
-            text.set_text(label)
+            text.set_text(label if len(label) <= LONGEST_LABEL else f"{label[:30]}…{label[31 - LONGEST_LABEL :]}")
     _take_literally(axes)
 
 
