@@ -1,6 +1,7 @@
 """The commands that read a model or a rule file: evaluate, rules, explain, export and report."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -84,5 +85,8 @@ def report(arguments: Namespace) -> None:
     check_output(arguments.out, arguments.file)
     policy = open_policy(arguments)
     notice("Playing episodes and drawing the page.")
-    resonant.report(policy, arguments.out, seed=arguments.seed)
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame complains where it finds no screen or speaker
+        os.environ.setdefault(driver, "dummy")
+    for note in resonant.report(policy, arguments.out, seed=arguments.seed):
+        notice(note)
     print(f"Wrote {arguments.out}")
