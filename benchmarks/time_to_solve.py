@@ -87,6 +87,7 @@ def tuned_model(learner: str, task: str, seed: int):
     from stable_baselines3.common.vec_env import VecNormalize
 
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # spares Adam the slow arithmetic of tiny numbers, which costs DQN a third
     settings = {name: _scheduled(value) for name, value in ZOO[learner][task].items()}
     budget, env = settings.pop("n_timesteps"), make_vec_env(task, settings.pop("n_envs", 1), seed)
     if settings.pop("normalize", False):
@@ -98,3 +99,15 @@ def tuned_model(learner: str, task: str, seed: int):
 
 def _scheduled(value):
     return (lambda remaining: remaining * float(value[4:])) if str(value).startswith("lin_") else value
+
+
+def kept_run(job: tuple[str, str, int, Path | None]) -> dict:
+    """DQN takes hours and counts only through its steps, which a seed fixes; so its runs may be kept in a folder."""
+    learner, task, seed, folder = job
+    if learner != "dqn" or folder is None:
+        return run(learner, task, seed)
+    path = folder / f"dqn-{task}-{seed}.json"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(run(learner, task, seed)))
+    return json.loads(path.read_text())
