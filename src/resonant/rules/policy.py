@@ -69,6 +69,14 @@ class Policy(ABC):
         self.decide(state, mask)  # raises where nothing decides
         return self._explain(state, self.allowed(state, mask))
 
+    def action_values(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """The values that an explanation adds up to, one row for each encoded state and its allowed actions."""
+        return np.array([self._values(state, flags) for state, flags in zip(states, allowed, strict=True)], float)
+
+    def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Worth overriding where the values come much quicker without their explanation."""
+        return self._explain(state, allowed).values
+
     def decide(self, state: np.ndarray, mask: Any = None, draw: float = GREEDY) -> int:
         """The index of the action to take in an encoded state."""
         action = self._decide(state, self.allowed(state, mask), draw)

@@ -110,6 +110,9 @@ class Falcon(Agent[FalconSettings]):
     def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
         return control.decide_many(*self._knowledge, states, allowed, draws)
 
+    def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        return control.inspect(*self._knowledge, state, allowed)[4]
+
     # Rules in and out
 
     def _advise(self, rules: list[Rule]) -> None:

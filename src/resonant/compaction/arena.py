@@ -1,0 +1,66 @@
+"""Playing drafts on seeded episodes, within a budget of steps."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import gymnasium
+import numpy as np
+
+from resonant.compaction.draft import Draft, run
+from resonant.compaction.grid import Grid, locate
+from resonant.evaluation import checked_reward
+from resonant.rules.policy import Policy
+
+RESET_COST = 4  # in steps
+
+
+class Episode(NamedTuple):
+    seed: int
+    total: float
+    states: np.ndarray
+    allowed: np.ndarray
+    actions: np.ndarray
+
+
+class Arena:
+    """The only way from the search to the environment. One seed gives every draft the same start and the same luck."""
+
+    def __init__(self, agent: Policy, env: gymnasium.Env, cap: int, rng: np.random.Generator) -> None:
+        self._agent, self._env, self._cap, self._rng = agent, env, cap, rng
+        self._task = agent.task.bind(env)
+        self.spent = 0.0
+        self.on_episode: Callable[[], None] = lambda: None
+
+    def new_seed(self) -> int:
+        return int(self._rng.integers(2**31))
+
+    def watch_agent(self, seed: int) -> Episode:
+        return self._play(self._agent.decide, seed)
+
+    def play(self, grid: Grid, draft: Draft, seed: int) -> Episode:
+        floors, starts, (boxes, actions) = grid.floors, grid.starts, draft
+        cells, fired, taken = np.empty((1, len(grid.ordered)), np.int32), np.empty(1, np.int64), np.empty(1, np.int64)
+
+        def decide(state: np.ndarray, allowed: np.ndarray) -> int:
+            locate(floors, starts, state[None], cells)
+            run(boxes, actions, cells, allowed[None], fired, taken)
+            return taken.item()
+
+        return self._play(decide, seed)
+
+    def _play(self, decide: Callable[[np.ndarray, np.ndarray], int], seed: int) -> Episode:
+        encode, decode, step = self._task.features.encode, self._task.actions.decode, self._env.step
+        observation, info = self._env.reset(seed=seed)
+        total, moments = 0.0, []
+        for _ in range(self._cap):
+            state = encode(observation)
+            allowed = self._agent.allowed(state, info.get("action_mask"))
+            action = decide(state, allowed)
+            moments.append((state, allowed, action))
+            observation, reward, terminated, truncated, info = step(decode(action))
+            total += checked_reward(reward)
+            if terminated or truncated:
+                break
+        self.spent += len(moments) + RESET_COST
+        self.on_episode()
+        return Episode(seed, total, *map(np.array, zip(*moments, strict=True)))
