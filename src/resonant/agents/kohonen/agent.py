@@ -1,0 +1,192 @@
+"""The Kohonen actor-critic."""
+
+import numpy as np
+
+from resonant.agents.agent import Agent
+from resonant.agents.kohonen import actor
+from resonant.agents.kohonen.actor_map import ActorMap, lay_out
+from resonant.agents.kohonen.advice import ruling
+from resonant.agents.kohonen.published import learn_step
+from resonant.agents.kohonen.quantiser import Quantiser
+from resonant.agents.kohonen.settings import KohonenSettings
+from resonant.agents.kohonen.stretch import digest, take_stock
+from resonant.agents.kohonen.tables import RUN, RUN_FIELDS, RUN_SETTINGS, TRUST, TRUST_FIELDS, columns, fill, lengthened
+from resonant.messages import whole_number
+from resonant.rules.explanation import Explanation, Part
+from resonant.rules.policy import GREEDY
+from resonant.rules.rule import Rule
+from resonant.rules.table import tabulate
+from resonant.storage.model_file import Arrays
+
+STRETCH = 256  # steps after which the agent learns, unless the episode ends first
+LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
+FAMILIAR_VISITS = 3
+
+
+class KohonenActorCritic(Agent[KohonenSettings]):
+    """Osana's actor-critic, whose actor is a Kohonen memory: an action's probability is the size of its area.
+
+    It suits tasks where states look alike or the best policy is random; sample it with ``deterministic=False``.
+    ``preset="paper"`` gives the published method.
+    """
+
+    name = "kohonen"
+    settings_type = KohonenSettings
+
+    def actor_map(self, max_areas: int = 2000) -> ActorMap:
+        """The actor laid out neuron by neuron in a `KohonenMemory`, the most visited states first."""
+        return lay_out(self._quantiser, whole_number("max_areas", max_areas, least=1))
+
+    def _build(self) -> None:
+        self._published = self.settings.method == "published"
+        self._runs = np.zeros(1, RUN)
+        for name in (*RUN_SETTINGS, "max_splits"):
+            self._runs[name] = getattr(self.settings, name)
+        self._runs["published"], self._runs["shortfall"] = self._published, 1
+        self._quantiser = Quantiser(self.task, self._runs[0])
+        self._trust = np.zeros(0, TRUST)
+        self._table = tabulate([])
+        self._steps: list[tuple[np.ndarray, np.ndarray, int, int, float, float]] = []  # not yet digested
+        self._trail = np.zeros(STRETCH, np.int64)
+        self._in_hand = self.task.actions.everything, -1  # the last choice's allowed actions and rule
+        self._length, self._return = 0, 0.0
+        self._gather()
+
+    def _gather(self) -> None:
+        """Keep room for a stretch's new cells, and the kernels' arguments at hand."""
+        quantiser = self._quantiser
+        quantiser.reserve(3 * STRETCH + 1)
+        self._memory = quantiser.grid, quantiser.roots, quantiser.cells, quantiser.pairs
+        self._knowledge = *self._memory, self._table, self._trust
+
+    def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+        action, rule = actor.choose(*self._knowledge, self._runs, self._stream, state, allowed)
+        self._in_hand = allowed, rule
+        return action
+
+    def _update(
+        self,
+        state: np.ndarray,
+        action: int,
+        reward: float,
+        next_state: np.ndarray,
+        next_allowed: np.ndarray,
+        terminated: bool,
+        truncated: bool,
+    ) -> None:
+        error = 0.0
+        if self._published:
+            step = state, action, reward, next_state, terminated
+            error = learn_step(*self._memory, self._runs, self._trail, self._length, *step)
+        self._steps.append((state, *self._in_hand, action, reward, error))
+        self._next_state = next_state
+        self._length += 1
+        self._return += reward
+        if terminated or truncated or self._length % LONGEST_EPISODE == 0:
+            take_stock(self._runs, self._return)
+            self._return = 0.0
+        if terminated or truncated:
+            self._digest(terminated)
+            self._length = 0
+        elif len(self._steps) == STRETCH:
+            self._digest(terminated=False)
+
+    def _digest(self, terminated: bool) -> None:
+        states, allowed, rules, actions, rewards, errors = zip(*self._steps, strict=True)
+        self._steps.clear()
+        steps = map(np.array, ((*states, self._next_state), allowed, actions, rules, rewards, errors))
+        path = np.zeros(len(states) + 1, np.int64)
+        digest(*self._memory, self._quantiser.statistics, self._trust, self._runs, *steps, path, terminated)
+        self._gather()
+
+    def _cut(self) -> None:
+        if self._steps:
+            self._digest(terminated=False)
+        self._length, self._return = 0, 0.0
+
+    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+        return actor.decide(*self._knowledge, state, allowed, draw)
+
+    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        actions = np.empty(len(states), np.int64)
+        actor.decide_many(*self._knowledge, states, allowed, draws, actions)
+        return actions
+
+    def _advise(self, rules: list[Rule]) -> None:
+        first = len(self._trust)
+        self._trust = lengthened(self._trust, len(self.advice))
+        self._trust["action"][first:] = [rule.action for rule in rules]
+        newest, older = tabulate(rules), self._table.copy()
+        newest["rule"] += first
+        for row in ("next", "end"):
+            older[row] += len(newest)
+        self._table = np.concatenate([newest, older])
+        self._gather()
+
+    def _standings(self) -> list[tuple[int, bool]]:
+        return self._trust[["uses", "overruled"]].tolist()
+
+    def _learnt_rules(self) -> tuple[list[Rule], str]:
+        cells, pairs = self._quantiser.cells, self._quantiser.pairs
+        visits, everything = cells["visits"].tolist(), self.task.actions.everything
+        rules = []
+        for cell, conditions in sorted(self._quantiser.boxes(), key=lambda box: -visits[box[0]]):
+            sizes = actor.sizes(pairs[cell])
+            if total := sizes.sum():
+                action = actor.favourite(pairs[cell], everything)
+                note = f"{sizes[action]} of {total} neurons, {visits[cell]:,} visits"
+                rules.append(Rule(conditions, action, self._q(cell, action), note))
+        return rules, (
+            "Advice that is kept decides, the newest first. Elsewhere each learnt rule names a state's largest area; "
+            "sampling draws from all of its areas."
+        )
+
+    def _q(self, cell: int, action: int) -> float:
+        worth = float(self._quantiser.pairs["worth"][cell, action])
+        return float(f"{worth if self._published else worth + self._quantiser.cells['value'][cell]:.4g}")
+
+    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
+        from resonant.rules.printer import format_rule
+
+        def part(rule: Rule, share: float, remark: str) -> Part:
+            values = np.zeros(len(allowed))
+            values[rule.action] = share
+            return Part(f"{format_rule(self.task, rule)}  # {remark}", share, values)
+
+        quantiser = self._quantiser
+        cell = quantiser.locate(state)
+        sizes = actor.sizes(quantiser.pairs[cell]) * allowed
+        familiar = bool(quantiser.cells["visits"][cell] >= FAMILIAR_VISITS) and quantiser.has_seen(state)
+        if (rule := ruling(self._table, self._trust, state, allowed)) >= 0:
+            parts, familiar = [part(self.advice[rule], 1.0, "advice")], True
+        elif total := sizes.sum():
+            box, radii = quantiser.box_around(state), quantiser.pairs["radius"][cell]
+            parts = [
+                part(Rule(box, a, self._q(cell, a)), sizes[a] / total, f"{sizes[a]} neurons, radius {radii[a]:.2f}")
+                for a in np.flatnonzero(sizes).tolist()
+            ]
+        else:
+            parts, familiar = [Part("no area, so any allowed action", 1.0, allowed / allowed.sum())], False
+        action = self._decide(state, allowed, GREEDY)
+        return Explanation(self.task, state, allowed, action, parts, "probability when sampling", familiar)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        rules = self._table["rule"]
+        return {
+            **columns("run", self._runs, RUN_FIELDS),
+            **columns("advice", self._trust, TRUST_FIELDS),
+            "advice.order": rules[np.flatnonzero(np.diff(rules, prepend=-1))],
+            **self._quantiser.arrays(),
+        }
+
+    def _restore(self, arrays: Arrays) -> None:
+        fill("run", self._runs, RUN_FIELDS, arrays)
+        self._quantiser.restore(arrays)
+        order = arrays.take("advice.order", np.int32, (len(self.advice),))
+        if sorted(order) != list(range(len(order))):
+            raise ValueError("advice.order does not list each rule once")
+        self._advise(self.advice)
+        fill("advice", self._trust, TRUST_FIELDS, arrays)
+        self._table = tabulate([self.advice[index] for index in order])
+        self._table["rule"] = order[self._table["rule"]]
+        self._gather()

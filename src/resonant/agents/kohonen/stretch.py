@@ -1,0 +1,73 @@
+"""What follows each stretch of steps: learning, judging advice, refining the quantiser and taking stock."""
+
+import numpy as np
+
+from resonant.agents.kohonen.advice import judge
+from resonant.agents.kohonen.improved import learn_stretch
+from resonant.agents.kohonen.quantiser import admit, refine
+from resonant.compiled import kernel
+from resonant.networks.kohonen.areas import MIN_RADIUS
+
+LONGEST_HORIZON = 1000.0
+RECENT_RATE = 0.07
+
+
+@kernel
+def digest(
+    grid: np.ndarray,
+    roots: np.ndarray,
+    cells: np.ndarray,
+    pairs: np.ndarray,
+    statistics: np.ndarray,
+    trust: np.ndarray,
+    runs: np.ndarray,
+    states: np.ndarray,
+    allowed: np.ndarray,
+    actions: np.ndarray,
+    rules: np.ndarray,
+    rewards: np.ndarray,
+    errors: np.ndarray,
+    path: np.ndarray,
+    terminated: bool,
+) -> None:
+    """Take in a stretch. `states` and the blank `path` have a row more than it has steps.
+
+    The published method has learnt from these steps already, and brings its errors; the improved one fills them in.
+    """
+    run, steps = runs[0], len(actions)
+    run["stretches"] += 1
+    if run["cells"] == 1:
+        # Start from the value of the mildest reward for ever, so that only endings and other rewards come as news.
+        mildest = rewards[0] if steps > terminated else 0.0
+        for t in range(steps - terminated):
+            mildest = rewards[t] if abs(rewards[t]) < abs(mildest) else mildest
+        run["first_value"] = mildest * min(1 / (1 - run["discount"]), LONGEST_HORIZON)
+    for t in range(steps + 1 - terminated):
+        path[t] = admit(grid, roots, cells, run, states[t])
+    if not run["published"]:
+        learn_stretch(cells, pairs, run, path, allowed, actions, rewards, errors)
+    for t in range(steps):
+        cell, areas = cells[path[t]], pairs[path[t]]
+        cell["visits"] += 1
+        outcome = errors[t] + run["published"] * cell["value"]  # on the same footing as a pair's worth
+        if rules[t] >= 0:
+            rule, own_choice = trust[rules[t]], areas[actions[t]]["radius"] >= MIN_RADIUS
+            judge(
+                rule, run["stretches"], actions[t], outcome - areas[rule["action"]]["worth"] if own_choice else np.nan
+            )
+        errors[t] = outcome - areas[actions[t]]["worth"]
+    if run["splits"] < run["max_splits"]:
+        refine(cells, pairs, statistics, run, states, path, actions, errors)
+
+
+@kernel
+def take_stock(runs: np.ndarray, episode_return: float) -> None:
+    """Update the shortfall, which says how much there is still to gain by exploring."""
+    run = runs[0]
+    if run["episodes"] == 0:
+        run["best"] = run["worst"] = episode_return
+    run["episodes"] += 1
+    run["best"], run["worst"] = max(run["best"], episode_return), min(run["worst"], episode_return)
+    run["recent"] += max(RECENT_RATE, 1 / run["episodes"]) * (episode_return - run["recent"])
+    if run["best"] > run["worst"]:
+        run["shortfall"] = min(1.0, max(0.0, (run["best"] - run["recent"]) / (run["best"] - run["worst"])))
