@@ -19,6 +19,20 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
+class Pinned:
+    """A kernel whose `call` keeps the argument types of its first use, and so saves the microsecond of checking them.
+
+    Only for arguments that the caller has built itself: an array of another type or layout would be misread.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        def first_call(*arguments: Any) -> Any:
+            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
+            return self.call(*arguments)
+
+        self.call: Callable[..., Any] = first_call
+
+
 def random_stream(seed: int | None) -> np.ndarray:
     """The state for `uniform`: one word, which is cheap to pass to a kernel and plain to save."""
     return np.random.SeedSequence(seed).generate_state(1, np.uint64)

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from resonant.compiled import kernel
+from resonant.compiled import Pinned, kernel
 from resonant.environments.tiles import Tiles
 
 FREE, MINE, EDGE = 0, 1, 2
@@ -19,6 +19,7 @@ COLUMN_STEP = (0, 1, 1, 1, 0, -1, -1, -1)
 COMPASS = (7, 0, 1, 6, 0, 2, 5, 4, 3)  # the heading for each pair of signs of the row and column offsets
 ROW, COLUMN, HEADING, TARGET_ROW, TARGET_COLUMN = range(5)  # the entries of a pose
 STAY = -1
+_SONAR, _MASK = np.zeros(ACTIONS, np.float32), np.zeros(ACTIONS, np.int8)  # copying is the quickest way to new arrays
 
 Observation = dict[str, Any]
 
@@ -29,15 +30,19 @@ def _compass(pose: np.ndarray) -> int:
     return COMPASS[3 * np.sign(down) + np.sign(across) + 4]
 
 
-@kernel
-def _scatter(field: np.ndarray, pose: np.ndarray, cells: np.ndarray) -> None:
-    """Lay out an episode: the vehicle on the first of the cells, the target on the second, mines on the rest."""
+@Pinned
+@kernel(_nrt=False, nogil=False)
+def _scatter(field: np.ndarray, pose: np.ndarray, cells: np.ndarray, draws: np.ndarray) -> None:
+    """Shuffle the cells as far as there are draws: the vehicle gets the first, the target the next, mines the rest."""
     size = len(field) - 2
-    for row in range(1, size + 1):
-        for column in range(1, size + 1):
-            field[row, column] = FREE
-    for i in range(2, len(cells)):
-        field[1 + cells[i] // size, 1 + cells[i] % size] = MINE
+    for row in range(size):
+        for column in range(size):
+            field[1 + row, 1 + column], cells[row * size + column] = FREE, row * size + column
+    for i in range(len(draws)):
+        other = i + int(draws[i] * (len(cells) - i))
+        cells[i], cells[other] = cells[other], cells[i]
+        if i >= 2:
+            field[1 + cells[i] // size, 1 + cells[i] % size] = MINE
     pose[ROW], pose[COLUMN] = 1 + cells[0] // size, 1 + cells[0] % size
     pose[TARGET_ROW], pose[TARGET_COLUMN] = 1 + cells[1] // size, 1 + cells[1] % size
     heading = _compass(pose)
@@ -46,7 +51,8 @@ def _scatter(field: np.ndarray, pose: np.ndarray, cells: np.ndarray) -> None:
     pose[HEADING] = heading
 
 
-@kernel
+@Pinned
+@kernel(_nrt=False, nogil=False)
 def _advance(
     field: np.ndarray, pose: np.ndarray, action: int, sonar: np.ndarray, mask: np.ndarray
 ) -> tuple[int, int, bool]:
@@ -102,6 +108,7 @@ class Minefield(gymnasium.Env[Observation, int]):
         self._immediate = reward == "immediate"
         self._field = np.full((self.size + 2, self.size + 2), EDGE, np.int8)  # the border stops every sonar
         self._pose = np.zeros(5, np.int64)
+        self._cells = np.zeros(self.size**2, np.int32)
         self._trail: list[list[int]] = []
         self._steps = -1
 
@@ -109,10 +116,10 @@ class Minefield(gymnasium.Env[Observation, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        _scatter(self._field, self._pose, self.np_random.permutation(self.size * self.size)[: self.mines + 2])
+        _scatter.call(self._field, self._pose, self._cells, self.np_random.random(self.mines + 2))
         self._steps, self._trail = 0, []
-        sonar, mask = np.empty(ACTIONS, np.float32), np.empty(ACTIONS, np.int8)
-        bearing, _, _ = _advance(self._field, self._pose, STAY, sonar, mask)
+        sonar, mask = _SONAR.copy(), _MASK.copy()
+        bearing, _, _ = _advance.call(self._field, self._pose, STAY, sonar, mask)
         return {"bearing": bearing, "sonar": sonar}, {"action_mask": mask}
 
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -122,8 +129,8 @@ class Minefield(gymnasium.Env[Observation, int]):
             raise ValueError(f"the action must be a whole number from 0 to {ACTIONS - 1}, not {action!r}")
         if self.render_mode:
             self._trail.append(self._pose[:2].tolist())
-        sonar, mask = np.empty(ACTIONS, np.float32), np.empty(ACTIONS, np.int8)
-        bearing, distance, exploded = _advance(self._field, self._pose, int(action), sonar, mask)
+        sonar, mask = _SONAR.copy(), _MASK.copy()
+        bearing, distance, exploded = _advance.call(self._field, self._pose, int(action), sonar, mask)
         self._steps += 1
         arrived = distance == 0
         reward = 1 / (1 + distance) if arrived or (self._immediate and not exploded) else 0.0

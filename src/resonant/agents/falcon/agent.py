@@ -1,22 +1,34 @@
 """The Falcon agent: its arrays, and how they read as rules."""
 
-from dataclasses import asdict
-
 import numpy as np
 
 from resonant.agents.agent import Agent
-from resonant.agents.falcon import control
-from resonant.agents.falcon.codes import BOX, DISCRETE, HIGH, LEAST, LOW, MOST, NONE, TINY, USED, VISITS, resize
-from resonant.agents.falcon.settings import EXPLORATIONS, UPDATES, FalconSettings
+from resonant.agents.falcon import choice, learning
+from resonant.agents.falcon.codes import (
+    BOX,
+    DISCRETE,
+    HIGH,
+    KEY,
+    LEAST,
+    LOW,
+    MOST,
+    NONE,
+    SCALE,
+    USED,
+    VISITS,
+    rebuild,
+)
+from resonant.agents.falcon.dials import PROGRESS, first_dials, is_discrete
+from resonant.agents.falcon.settings import FalconSettings
+from resonant.compiled import Pinned
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
 from resonant.rules.rule import Condition, Rule
 from resonant.rules.table import tabulate
-from resonant.spaces.features import MAX_MAGNITUDE, Feature
+from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.storage.model_file import Arrays
 
-CELLS = 40  # the default state vigilance lets about this many of the largest codes tile the ordered features
-FEW_VALUES = 32  # whole numbers with no more values than this, such as the rows of a grid, are told apart exactly
+_choose, _step = Pinned(learning.choose), Pinned(learning.step)
 
 
 class Falcon(Agent[FalconSettings]):
@@ -27,61 +39,44 @@ class Falcon(Agent[FalconSettings]):
 
     @property
     def n_codes(self) -> int:
-        return int(self._starts[-1])
+        return int(self._dials["count"][0])
 
     def reset_exploration(self) -> None:
         """Put epsilon and the temperature back to their first values. Adaptive exploration has no schedule."""
         self._dials["episodes"] = 0
 
     def _build(self) -> None:
-        settings, features = self.settings, self.task.features
-        self._codes = np.zeros((BOX + 2 * len(features), 64))
-        self._starts = np.zeros(len(self.task.actions) + 2, np.int64)
+        features = self.task.features
         self._frame = np.zeros((4, len(features)))
-        self._frame[LOW], self._frame[HIGH] = np.inf, -np.inf
-        self._frame[DISCRETE] = [_is_discrete(feature) for feature in features]
-        self._nodes = np.zeros(0, control.ADVICE)
-        self._table = tabulate([])
-        self._dials = np.zeros(1, control.DIALS)
-        inputs = sum(feature.high - feature.low + 1 if _is_discrete(feature) else 2 for feature in features)
-        state_limit, discrete_limit = self._limits()
-        dials = asdict(settings) | {
-            "state_limit": state_limit + TINY,
-            "discrete_limit": discrete_limit + TINY,
-            "blank_state": len(features) / (settings.choice + inputs),  # equation 1 on a template of ones
-            "update": UPDATES.index(settings.update),
-            "exploration": EXPLORATIONS.index(settings.exploration),
-            "direct": settings.access == "direct",
-            "averaged": settings.values == "averaged",
-            "high": 1,
-            "idle": -np.inf,
-            "rule": NONE,
-        }
-        for name in dials.keys() & set(control.DIALS.names or ()):
-            self._dials[name] = dials[name]
+        self._frame[LOW], self._frame[HIGH], self._frame[SCALE] = np.inf, -np.inf, 1
+        self._frame[DISCRETE] = [is_discrete(feature) for feature in features]
+        self._dials = first_dials(self.settings, features, len(self.task.actions))
+        self._table, self._nodes = tabulate([]), _nodes([])
+        self._hold(np.zeros((BOX + 2 * len(features), 0)))
         self._cut()
 
-    def _limits(self) -> tuple[float, float]:
-        """Equation 3 as the largest extent that resonates: over all features, and over the discrete ones."""
-        settings, count = self.settings, len(self.task.features)
-        discrete = int(self._frame[DISCRETE].sum())
-        discrete_limit = np.floor((1 - settings.category_vigilance) * discrete + TINY)
-        if settings.state_vigilance is not None:
-            return (1 - settings.state_vigilance) * count, discrete_limit
-        ordered = count - discrete
-        return discrete_limit + (ordered and ordered * min(0.5, max(0.05, CELLS ** (-1 / ordered)))), discrete_limit
+    def _hold(self, codes: np.ndarray) -> None:
+        """Keep these codes, with space for as many again."""
+        self._capacity = 2 * codes.shape[1] + 64
+        self._codes = np.zeros((len(codes), self._capacity))
+        self._codes[:, : codes.shape[1]] = codes
+        self._room = choice.new_room.py_func(self._codes, len(self.task.actions))
 
     @property
     def _knowledge(self) -> tuple[np.ndarray, ...]:
-        return self._codes, self._starts, self._frame, self._dials, self._table, self._nodes
+        return self._codes, self._frame, self._dials, self._table, self._nodes
+
+    @property
+    def _actions(self) -> np.ndarray:
+        """Each code's action; one past the last for a code that has lost it."""
+        return self._codes[KEY, : self.n_codes].astype(np.int64) % (len(self.task.actions) + 1)
 
     # Acting and learning
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        action, among = self._planned
-        if among is allowed or (among is not None and among.tobytes() == allowed.tobytes()):
-            return action
-        return control.choose(*self._knowledge, self._stream, state, allowed)
+        if self._among is allowed or (self._among is not None and self._among.tobytes() == allowed.tobytes()):
+            return self._planned
+        return _choose.call(*self._knowledge, self._room, self._stream, state, allowed)
 
     def _update(
         self,
@@ -94,24 +89,26 @@ class Falcon(Agent[FalconSettings]):
         truncated: bool,
     ) -> None:
         # The search that values the next state also chooses its action.
-        planned, count = control.step(
-            *self._knowledge, self._stream, state, action, reward, next_state, next_allowed, terminated, truncated
-        )
-        self._planned = planned, None if planned == NONE else next_allowed
-        if count == self._codes.shape[1]:
-            self._codes = np.pad(self._codes, ((0, 0), (0, count)))
+        self._planned, count = _step.call(
+            self._codes, self._frame, self._dials, self._table, self._nodes, self._room, self._stream,
+            state, action, reward, next_state, next_allowed, terminated, truncated,
+        )  # fmt: skip
+        self._among = None if terminated or truncated else next_allowed
+        if count == self._capacity:
+            self._hold(self._codes)
 
     def _cut(self) -> None:
-        self._planned: tuple[int, np.ndarray | None] = NONE, None
+        self._planned = NONE
+        self._among: np.ndarray | None = None  # the actions that the plan was chosen from
 
     def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return control.decide(*self._knowledge, state, allowed, draw)
+        return choice.decide(*self._knowledge, state, allowed, draw)
 
     def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        return control.decide_many(*self._knowledge, states, allowed, draws)
+        return choice.decide_many(*self._knowledge, states, allowed, draws)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        return control.inspect(*self._knowledge, state, allowed)[4]
+        return choice.inspect(*self._knowledge, state, allowed)[4]
 
     # Rules in and out
 
@@ -124,15 +121,15 @@ class Falcon(Agent[FalconSettings]):
         self._table = np.concatenate([table, self._table])
         self._nodes = np.concatenate([self._nodes, _nodes(rules)])
         for rule in rules:
-            control.include(self._codes, self._dials, float(rule.q or 0))
+            learning.include(self._codes, self._dials, float(rule.q or 0))
         self._cut()
 
     def _standings(self) -> list[tuple[int, bool]]:
-        return [(int(node["uses"]), bool(node["agreement"] < control.OVERRULED)) for node in self._nodes]
+        return [(int(node["uses"]), bool(node["agreement"] < choice.OVERRULED)) for node in self._nodes]
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
-        actions = np.repeat(np.arange(len(self._starts) - 1), np.diff(self._starts))[: self._starts[-2]]
-        order = np.argsort(-self._codes[VISITS, : len(actions)], kind="stable")
+        actions, order = self._actions, np.argsort(-self._codes[VISITS, : self.n_codes], kind="stable")
+        order = order[actions[order] < len(self.task.actions)]
         how = "Learnt codes compete: the one that fits a state most tightly gives its action's Q, and the best Q wins."
         return [self._as_rule(code, int(actions[code])) for code in order], how
 
@@ -156,7 +153,7 @@ class Falcon(Agent[FalconSettings]):
     def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
         from resonant.rules.printer import format_rule
 
-        rule, bonus, familiar, winners, scores, extents = control.inspect(*self._knowledge, state, allowed)
+        rule, bonus, familiar, winners, scores, extents = choice.inspect(*self._knowledge, state, allowed)
         advised = self.advice[rule].action if rule != NONE else NONE
         parts, untried = [], scores.copy()
 
@@ -181,7 +178,7 @@ class Falcon(Agent[FalconSettings]):
     def _arrays(self) -> dict[str, np.ndarray]:
         codes = self._codes[:, : self.n_codes]
         return {
-            "codes.per_action": np.diff(self._starts),
+            "codes.action": self._actions,
             "codes.low": codes[BOX::2],
             "codes.high": codes[BOX + 1 :: 2],
             "codes.value_low": codes[LEAST],
@@ -193,21 +190,19 @@ class Falcon(Agent[FalconSettings]):
             "advice.order": np.array(list(dict.fromkeys(self._table["rule"].tolist())), np.int64),
             "advice.agreement": self._nodes["agreement"],
             "advice.uses": self._nodes["uses"],
-            **{f"progress.{name}": self._dials[name] for name in control.PROGRESS},
+            **{f"progress.{name}": self._dials[name] for name in PROGRESS},
         }
 
     def _restore(self, arrays: Arrays) -> None:
         features, rules, dials = len(self.task.features), len(self.advice), self._dials
-        counts = arrays.take("codes.per_action", np.int64, (len(self._starts) - 1,), 0, self.settings.max_codes)
-        self._starts[1:] = np.cumsum(counts)
-        count = self.n_codes
-        for name in control.PROGRESS:
+        actions = arrays.take("codes.action", np.int64, (None,), 0, len(self.task.actions))
+        count = dials["count"] = len(actions)
+        codes = np.zeros((len(self._codes), count))
+        for name in PROGRESS:
             least = {"low": None, "idle": -np.inf}.get(name, 0)
             dials[name] = arrays.take(f"progress.{name}", float, (1,), least)
-        visits = arrays.take("codes.visits", float, (count,), low=1)
-        self._codes = np.zeros((len(self._codes), count + 64))
-        codes = self._codes[:, :count]
-        codes[VISITS], codes[USED] = visits, arrays.take("codes.last_used", float, (count,), low=0)
+        codes[KEY], codes[VISITS] = actions, arrays.take("codes.visits", float, (count,), low=1)
+        codes[USED] = arrays.take("codes.last_used", float, (count,), low=0)
         codes[LEAST], codes[MOST] = (arrays.take(f"codes.value_{end}", float, (count,)) for end in ("low", "high"))
         for row, end in enumerate(("low", "high")):
             codes[BOX + row :: 2] = arrays.take(f"codes.{end}", float, (features, count), -MAX_MAGNITUDE, MAX_MAGNITUDE)
@@ -217,7 +212,8 @@ class Falcon(Agent[FalconSettings]):
             raise ValueError("a code's box is inside out, or outside the features' ranges")
         if not dials["low"] < dials["high"]:
             raise ValueError("the range of values is empty")
-        resize(self._codes, self._frame, 0, count)
+        rebuild(codes, self._frame, dials, len(self.task.actions), low.T.copy())
+        self._hold(codes.take(np.argsort(codes[KEY], kind="stable"), axis=1))
 
         order = arrays.take("advice.order", np.int64, (rules,))
         if not np.array_equal(np.sort(order), np.arange(rules)):
@@ -229,9 +225,5 @@ class Falcon(Agent[FalconSettings]):
         self._nodes["uses"] = arrays.take("advice.uses", np.int64, (rules,), low=0)
 
 
-def _is_discrete(feature: Feature) -> bool:
-    return feature.kind == "category" or (feature.kind == "integer" and feature.high - feature.low < FEW_VALUES)
-
-
 def _nodes(rules: list[Rule]) -> np.ndarray:
-    return np.array([(rule.action, np.nan if rule.q is None else rule.q, 1, 0) for rule in rules], control.ADVICE)
+    return np.array([(rule.action, np.nan if rule.q is None else rule.q, 1, 0) for rule in rules], choice.ADVICE)

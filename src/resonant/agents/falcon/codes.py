@@ -4,21 +4,24 @@ A complement-coded template (w, w') is the box from w to 1 - w', so for M featur
 |x ^ w| = M - its extent, the size that it would have with x in it. A one-hot feature behaves as a side of length 0
 or, once it has met two values, 1. Storing boxes rather than weights lets ranges widen without changing what a code
 means, and makes a discrete feature one comparison however many values it has.
+
+Codes are kept in order of a key made from their discrete features and their action, so a search reads only the few
+that could resonate.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from resonant.agents.falcon.dials import TINY
 from resonant.compiled import kernel
 
 # The rows of `codes`, which has a column for each code. Feature i's side runs from row BOX + 2i to the next.
-LEAST, MOST, SIZE, VISITS, USED, BOX = range(6)
+KEY, LEAST, MOST, SIZE, VISITS, USED, BOX = range(7)
 # The rows of `frame`, which has a column for each feature.
 LOW, HIGH, SCALE, DISCRETE = range(4)
 
 NONE = -1
-TINY = 1e-9  # rounding error in a match
 TRACKING_STEP = 0.001  # by how much match tracking overshoots
 
 # These kernels allocate nothing, and counting references to their many arrays would take longer than their work.
@@ -27,10 +30,11 @@ inner = kernel(_nrt=False, no_cpython_wrapper=True)
 
 class Network(NamedTuple):
     codes: np.ndarray
-    starts: np.ndarray  # where each action's codes begin, then the codes that have lost their action, then the end
     frame: np.ndarray
     dials: Any  # a record of `DIALS`
-    extents: np.ndarray  # of each code, for the state last measured
+    # For the state in hand: where each action's codes begin, then those that have lost their action, then the end.
+    starts: np.ndarray
+    extents: np.ndarray  # of each code
 
 
 @inner
@@ -39,11 +43,42 @@ def value(net: Network, code: int) -> float:
 
 
 @inner
+def first_key(frame: np.ndarray, dials: Any, state: np.ndarray, actions: int) -> int:
+    """The key for this state and action 0. Where codes may span discrete values, it is the same for all states."""
+    group = 0
+    if dials.discrete_limit < 1:
+        for i in range(len(state)):
+            if frame[DISCRETE, i]:
+                group = (group * 1_000_003 + int(max(-1e15, min(state[i], 1e15)))) % 4_294_967_291
+    return group * (actions + 1)
+
+
+@inner
+def locate(net: Network, state: np.ndarray) -> None:
+    key, low = first_key(net.frame, net.dials, state, len(net.starts) - 2), np.int64(0)
+    for action in range(len(net.starts)):
+        low = net.starts[action] = _place(net.codes[KEY], low, net.dials.count, key + action)
+
+
+@inner
+def _place(keys: np.ndarray, low: int, end: int, key: float) -> int:
+    """The first place from low on whose key is not smaller. It is usually near, so the strides start short."""
+    stride = 1
+    while low + stride <= end and keys[low + stride - 1] < key:
+        low, stride = low + stride, 2 * stride
+    while stride > 1:
+        stride //= 2
+        if low + stride <= end and keys[low + stride - 1] < key:
+            low += stride
+    return low
+
+
+@inner
 def rivals(net: Network, action: int) -> tuple[int, int]:
     """The codes that meet the action channel's vigilance."""
     if net.dials.action_vigilance > 0:
         return net.starts[action], net.starts[action + 1]
-    return 0, net.starts[-1]
+    return net.starts[0], net.starts[-1]
 
 
 @kernel(_nrt=False, no_cpython_wrapper=True, fastmath={"nnan", "nsz"})
@@ -137,7 +172,7 @@ def learn(net: Network, state: np.ndarray, action: int, lesson: float, target: f
         # Where the state matches perfectly, match tracking has nowhere to go, so the code's value must give way.
         resonates = agrees or net.extents[code] < TINY
         if dials.averaged and (resonates or inside):
-            rate = max(dials.averaging_rate, 1 / (codes[VISITS, code] + 1)) * damping
+            rate = max(dials.averaging_rate, (codes[VISITS, code] + 1) ** -dials.power) * damping
             codes[LEAST, code] = codes[MOST, code] = value(net, code) + rate * (target - value(net, code))
         elif agrees:
             _stretch(codes, LEAST, code, lesson, dials.learning_rate)
@@ -151,9 +186,9 @@ def learn(net: Network, state: np.ndarray, action: int, lesson: float, target: f
     for i in range(features):
         _stretch(codes, BOX + 2 * i, code, state[i], 1.0 if net.frame[DISCRETE, i] else dials.learning_rate)
     if not inside:
-        resize(net.codes, net.frame, code, code + 1)
+        codes[SIZE, code] = _size(codes, net.frame, code)
     if code < net.starts[-2] and not net.starts[action] <= code < net.starts[action + 1]:
-        _refile(net, code, len(net.starts) - 2)  # two one-hot actions have nothing in common
+        _refile(net, code, state, len(net.starts) - 2)  # two one-hot actions have nothing in common
         return True
     return not inside
 
@@ -169,46 +204,52 @@ def _stretch(codes: np.ndarray, row: int, code: int, x: float, rate: float) -> N
 
 @inner
 def _commit(net: Network, state: np.ndarray, action: int, lesson: float) -> None:
-    codes, code = net.codes, net.starts[-1]
+    codes, code = net.codes, net.dials.count
     if code < net.dials.max_codes:
-        net.starts[-1] += 1
+        net.dials.count += 1
     else:
         code = 0
-        for other in range(net.starts[-1]):
+        for other in range(net.dials.count):
             if codes[USED, other] < codes[USED, code]:
                 code = other
     for i in range(len(state)):
         codes[BOX + 2 * i, code] = codes[BOX + 2 * i + 1, code] = state[i]
     codes[LEAST, code] = codes[MOST, code] = lesson
     codes[SIZE, code], codes[VISITS, code], codes[USED, code] = 0, 1, net.dials.clock
-    _refile(net, code, action)
+    _refile(net, code, state, action)
 
 
 @inner
-def _refile(net: Network, code: int, action: int) -> None:
-    """Move a code to the end of those of an action."""
-    starts = net.starts
-    for later in range(len(starts)):
-        starts[later] += (later > action) - (starts[later] > code)
-    place = starts[action + 1] - 1
-    step = 1 if place > code else -1
+def _refile(net: Network, code: int, state: np.ndarray, action: int) -> None:
+    """Give a code of the located state this action, and move it to the end of those that have it."""
+    net.codes[KEY, code] = first_key(net.frame, net.dials, state, len(net.starts) - 2) + action
+    place = net.starts[action + 1] - (code < net.starts[action + 1])
     for row in range(len(net.codes)):
-        moved = net.codes[row, code]
-        for column in range(code, place, step):
-            net.codes[row, column] = net.codes[row, column + step]
+        span = net.codes[row, min(code, place) : max(code, place) + 1]
+        moved, last = net.codes[row, code], len(span) - 1
+        if place < code:
+            for j in range(last):
+                span[np.uint64(last - j)] = span[np.uint64(last - j - 1)]  # unsigned, so the loop is a plain copy
+        else:
+            for j in range(last):
+                span[j] = span[j + 1]
         net.codes[row, place] = moved
 
 
-@kernel(_nrt=False)
-def resize(codes: np.ndarray, frame: np.ndarray, first: int, last: int) -> None:
-    """Work out the features' scales, and on them the sizes of these codes."""
-    sizes = codes[SIZE, first:last]
-    for j in range(len(sizes)):
-        sizes[j] = 0.0
+@inner
+def _size(codes: np.ndarray, frame: np.ndarray, code: int) -> float:
+    size = 0.0
     for i in range(frame.shape[1]):
-        scale = frame[SCALE, i] = 1.0 if frame[DISCRETE, i] else 1 / max(frame[HIGH, i] - frame[LOW, i], 1e-200)
-        for j in range(len(sizes)):
-            sizes[j] += min(1.0, (codes[BOX + 2 * i + 1, first + j] - codes[BOX + 2 * i, first + j]) * scale)
+        size += min(1.0, (codes[BOX + 2 * i + 1, code] - codes[BOX + 2 * i, code]) * frame[SCALE, i])
+    return size
+
+
+@inner
+def _rescale(codes: np.ndarray, frame: np.ndarray, count: int) -> None:
+    for i in range(frame.shape[1]):
+        frame[SCALE, i] = 1.0 if frame[DISCRETE, i] else 1 / max(frame[HIGH, i] - frame[LOW, i], 1e-200)
+    for code in range(count):
+        codes[SIZE, code] = _size(codes, frame, code)
 
 
 @inner
@@ -217,7 +258,15 @@ def widen(net: Network, state: np.ndarray) -> None:
     frame, widened = net.frame, False
     for i in range(len(state)):
         if not frame[LOW, i] <= state[i] <= frame[HIGH, i]:
+            widened = widened or not frame[DISCRETE, i]
             frame[LOW, i], frame[HIGH, i] = min(frame[LOW, i], state[i]), max(frame[HIGH, i], state[i])
-            widened = True
     if widened:
-        resize(net.codes, frame, net.starts[0], net.starts[-1])
+        _rescale(net.codes, frame, net.dials.count)
+
+
+@kernel(_nrt=False)
+def rebuild(codes: np.ndarray, frame: np.ndarray, dials: np.ndarray, actions: int, corners: np.ndarray) -> None:
+    """Work out what a saved model leaves out. Each key holds only the code's action; a corner is a state in its box."""
+    _rescale(codes, frame, len(corners))
+    for code in range(len(corners)):
+        codes[KEY, code] += first_key(frame, dials[0], corners[code], actions)

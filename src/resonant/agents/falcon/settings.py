@@ -51,7 +51,7 @@ class FalconSettings(Settings):
     learning_rate: float = setting(1.0, "how far a template moves to take in a number", 0, 1)
     max_codes: int = setting(50_000, "beyond this, a new code replaces the one longest out of use", 1, 1e7)
 
-    curiosity: float = setting(0.02, "adaptive exploration's chance of trying an action it hardly knows", 0, 1)
+    curiosity: float = setting(0.005, "adaptive exploration's chance of trying an action it hardly knows", 0, 1)
     epsilon: float = setting(0.5, "epsilon-greedy's first chance of a random action", 0, 1)
     temperature: float = setting(0.1, "softmax's first temperature, as a share of the range of values", 0, 100)
     decay_episodes: int = setting(500, "episodes over which epsilon or the temperature falls to zero", 1, 1e12)
