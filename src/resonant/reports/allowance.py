@@ -19,5 +19,9 @@ class Allowance:
 
 def shortened(text: str, most: int) -> str:
     """The text with its middle left out if need be: a rule's end names its action."""
-    tail = most // 3
-    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+    if len(text) <= most:
+        return text
+    head, tail = text[: most * 2 // 3 - 3], text[-(most // 3) :]
+    if " AND " in head and " AND " in tail:  # half a number would mislead
+        return f"{head.rpartition(' AND ')[0]} … AND {tail.partition(' AND ')[2]}"
+    return f"{head}…{tail}"

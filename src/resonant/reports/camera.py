@@ -11,14 +11,15 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import gymnasium
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from resonant.evaluation import borrowed
 from resonant.rules.policy import Policy
 from resonant.spaces.source import Env, Source, missing_extra
 
 MODES = ("rgb_array", "ansi")  # best first
-LARGEST = (480, 400)  # pixels
+LARGEST = (640, 512)  # pixels
+PICTURE_BYTES = 80_000
 LONGEST_TEXT = 6000
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -39,9 +40,9 @@ class Camera:
                     frame = self.env.render()
                 if self._modes[0] == "ansi":
                     return {"text": _plain(frame)}  # type: ignore[arg-type]
-                image = Image.fromarray(np.asarray(frame).astype(np.uint8))
+                image = Image.fromarray(np.asarray(frame, np.uint8))
                 image.thumbnail(LARGEST, Image.Resampling.BILINEAR)
-                return {"picture": webp(image)}
+                return {"picture": webp(image, PICTURE_BYTES, quality=60)}
             except Exception as error:
                 self.problem = self.problem or missing_extra(error) or type(error).__name__
                 del self._modes[0]
@@ -64,10 +65,12 @@ def filming(policy: Policy, env: Env | None) -> Iterator[Camera]:
         yield Camera(instance)
 
 
-def webp(image: Image.Image, quality: int = 60) -> str:
+def webp(image: Image.Image, size: int, quality: int) -> str:
+    """The image as a URL of at most `size` bytes, scaled down if need be."""
     with io.BytesIO() as buffer:
         image.convert("RGB").save(buffer, "webp", quality=quality, method=0)
-        return data_url("image/webp", buffer.getvalue())
+        url = data_url("image/webp", buffer.getvalue())
+    return url if len(url) <= size else webp(ImageOps.scale(image, 0.7), size, quality)
 
 
 def data_url(kind: str, content: bytes) -> str:

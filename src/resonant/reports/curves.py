@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from resonant.storage.files import PathLike, write_atomically
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a68b8", "#8c8c3a")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#5b3fa8", "#d55e00", "#56b4e9", "#8c8c3a")
 DASHES = ("-", "--", ":", "-.")
 INK, MUTED, GRID = "#1c2733", "#5d6b7a", "#e3e8ee"
 LONGEST_LABEL = 100
@@ -55,16 +55,19 @@ def draw_curves(
 ) -> None:
     """For each label, the mean of its runs (a row each, a column for each `x`; NaN for no value).
 
-    The band is the mean's 95% confidence interval, or one standard deviation of the runs.
-    The legend goes to one of Matplotlib's places, or "below" the figure.
+    The band is the mean's 95% confidence interval, or one standard deviation of the runs, cut off at the
+    extremes of all the runs. The legend goes to one of Matplotlib's places, or "below" the figure.
     """
     lines, x = [], np.asarray(x)
-    for index, runs in enumerate(curves.values()):
-        mean, spread = mean_and_spread(np.atleast_2d(runs), band)
+    tables = [np.atleast_2d(np.asarray(runs, float)) for runs in curves.values()]
+    values = np.concatenate([[], *(table[np.isfinite(table)] for table in tables)])
+    limits = (values.min(), values.max()) if len(values) else (0, 0)
+    for index, runs in enumerate(tables):
+        mean, spread = mean_and_spread(runs, band)
         colour, dashes = COLOURS[index % len(COLOURS)], DASHES[index // len(COLOURS) % len(DASHES)]
         marker = "o" if np.isfinite(mean).sum() == 1 else ""
         lines += axes.plot(x, mean, color=colour, linestyle=dashes, linewidth=1.8, marker=marker)
-        axes.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.18, linewidth=0)
+        axes.fill_between(x, *np.clip([mean - spread, mean + spread], *limits), color=colour, alpha=0.18, linewidth=0)
     axes.set_title(title, loc="left", color=INK, fontsize=11, fontweight="bold")
     axes.set_xlabel(xlabel, color=MUTED)
     axes.set_ylabel(ylabel, color=MUTED)

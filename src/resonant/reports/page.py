@@ -11,23 +11,25 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 
 from resonant.agents.agent import Agent
 from resonant.messages import whole_number
 from resonant.reports.allowance import shortened
 from resonant.reports.camera import data_url, filming, webp
-from resonant.reports.curves import COLOURS, draw_curves, image_bytes, new_figure
+from resonant.reports.curves import COLOURS, Band, draw_curves, image_bytes, new_figure
 from resonant.reports.policy_map import by_influence, policy_map
-from resonant.reports.replay import Recorder
+from resonant.reports.replay import Recorder, episode_to_show
 from resonant.reports.rule_table import rule_table
 from resonant.reports.survey import survey_alone, survey_play
 from resonant.rules.policy import Policy
 from resonant.spaces.source import Env
 from resonant.storage.files import PathLike, check_writable, write_atomically
 
+BYTES = 4_800_000  # for all but the template itself; the table of rules gets what the rest leave
 SHOWN_FEATURES = 100
-CURVE_POINTS = 80
+CURVE_POINTS = 50
 MAP_BYTES = 450_000
 
 
@@ -53,7 +55,7 @@ def report(policy: Policy, out: PathLike, env: Env | None = None, seed: int | No
         axes, maps = policy_map(policy, survey, ranked)
         shown = sorted(ranked[:SHOWN_FEATURES])
         recorder = Recorder(policy, shown, axes)
-        steps = recorder.episode(camera, seed, survey.first_length) if camera and survey.origin == "play" else []
+        steps = recorder.episode(camera, seed, survey) if camera and survey.origin == "play" else []
         played = bool(steps)
         steps = steps or recorder.lone_states(survey)
         spec = camera and camera.env.unwrapped.spec
@@ -64,7 +66,7 @@ def report(policy: Policy, out: PathLike, env: Env | None = None, seed: int | No
     if camera and played and camera.problem:
         notes.append(f"There are no pictures: {camera.problem}.")
 
-    task, table = policy.task, rule_table(policy, survey)
+    task = policy.task
     actions = [
         shortened(name if task.actions.is_simple else name.replace(" AND ", ", "), 64) for name in task.actions.names
     ]
@@ -78,6 +80,8 @@ def report(policy: Policy, out: PathLike, env: Env | None = None, seed: int | No
         "played": played,
         "valued": isinstance(policy, Agent),
     }
+    about = _about_agent(policy) if isinstance(policy, Agent) else {"agent": None, "kind": "Rule list"}
+    table = rule_table(policy, survey, BYTES - len(htmlsafe_json_dumps(data)) - len(str(about)))
     page = _template().render(
         data=data,
         table=table,
@@ -87,8 +91,9 @@ def report(policy: Policy, out: PathLike, env: Env | None = None, seed: int | No
         task_name=shortened(spec.id if spec else task.source.id if task.source and env is None else "", 80),
         task=task,
         seed=seed,
+        episode=episode_to_show(survey) + 1 if played else None,
         version=version("resonant"),
-        **_about_agent(policy) if isinstance(policy, Agent) else {"agent": None, "kind": "Rule list"},
+        **about,
     )
     write_atomically(out, page.encode(errors="replace"))
     return notes
@@ -118,27 +123,22 @@ def _about_agent(agent: Agent) -> dict[str, Any]:
 
 
 def _learning_curve(agent: Agent) -> str:
-    """Blocks of episodes, each as its mean return and their standard deviation."""
+    """Blocks of episodes, each as its mean return and its confidence interval."""
     returns = np.array(agent.history.returns)
     size = -(-len(returns) // CURVE_POINTS)
     blocks = np.pad(returns, (-len(returns) % size, 0), constant_values=np.nan).reshape(-1, size)
     ends = np.cumsum(agent.history.lengths)[::-size][::-1]
-    figure, (axes,) = new_figure(size=(5.6, 4.3))
-    ylabel = "return" if size == 1 else f"mean return of {size:,} episodes ± standard deviation"
-    draw_curves(axes, ends, {"": blocks.T}, band="deviation", xlabel="training steps", ylabel=ylabel, legend=None)
-    if margin := np.ptp(returns) / 30:  # the band may reach returns that cannot be had
-        low, high = axes.get_ylim()
-        axes.set_ylim(max(low, returns.min() - margin), min(high, returns.max() + margin))
+    figure, (axes,) = new_figure(size=(5.8, 4.7))
+    ylabel = "return" if size == 1 else f"mean return of {size:,} episodes"
+    band: Band = "confidence" if size >= 5 else None
+    draw_curves(axes, ends, {"": blocks.T}, band=band, xlabel="training steps", ylabel=ylabel, legend=None)
     return data_url("image/svg+xml", image_bytes(figure, "svg"))
 
 
 def _neuron_map(agent: Any) -> str:
     from resonant.reports.kohonen_map import draw_map
 
-    image = Image.open(io.BytesIO(image_bytes(draw_map(agent))))
-    while len(url := webp(image, quality=85)) > MAP_BYTES:
-        image.thumbnail((image.width * 3 // 4, image.height * 3 // 4))
-    return url
+    return webp(Image.open(io.BytesIO(image_bytes(draw_map(agent)))), MAP_BYTES, quality=85)
 
 
 def _colour(action: int, count: int) -> str:

@@ -16,8 +16,8 @@ from resonant.reports.survey import Survey, decisions, extent, thresholds
 from resonant.rules.policy import Policy
 from resonant.spaces.features import Feature
 
-SECONDS = 0.8
-RANKING_SECONDS = 0.3
+SECONDS = 0.6
+RANKING_SECONDS = 0.2
 MOST_AXES = 6
 FINEST = 72  # cells along an axis
 DOTS = 300
@@ -37,10 +37,9 @@ class Axis:
         if feature.kind == "category":  # too many to draw, and in no order: the commonest will do
             values, counts = np.unique(met, return_counts=True)
             return cls(index, np.sort(values[np.argsort(-counts, kind="stable")[:cells]]), None)
-        middles = low + (high - low) * (np.arange(cells) + 0.5) / cells
-        return cls(
-            index, middles.astype(feature.kind).astype(float) if feature.is_real else middles.round(), (low, high)
-        )
+        middles, half = np.linspace(low, high, cells), (high - low) / (cells - 1) / 2
+        values = middles.astype(feature.kind).astype(float) if feature.is_real else middles.round()
+        return cls(index, values, (low - half, high + half))
 
     def place(self, value: float) -> float | None:
         """How far along the axis the value lies, from 0 to 1; None if it is not on it."""

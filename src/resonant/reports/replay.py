@@ -13,10 +13,13 @@ from resonant.reports.camera import Camera
 from resonant.reports.policy_map import Axis, reading
 from resonant.reports.survey import NO_ACTION, Survey, episodes
 from resonant.rules.policy import Policy
+from resonant.rules.rule_list import RuleList
 
 SECONDS = 3.0
-BYTES = 2_200_000
+BYTES = 2_400_000
 HEAD_START = 0.15  # the share of the allowance that may be spent ahead of the episode's progress
+STEPS_A_PICTURE = 4  # at the most
+WORTH_WATCHING = 20  # steps
 LONE_STATES = 60
 SHOWN_ACTIONS = 9
 SHOWN_PARTS = 3
@@ -30,17 +33,24 @@ class Recorder:
     def __init__(self, policy: Policy, shown: list[int], axes: list[Axis]) -> None:
         self._policy, self._shown, self._axes = policy, shown, axes
 
-    def episode(self, camera: Camera, seed: int, length: int) -> list[Step]:
-        """An episode of about this length. Where its steps would not all fit, some are left out evenly."""
+    def episode(self, camera: Camera, seed: int, survey: Survey) -> list[Step]:
+        """One of the survey's episodes again. Where all would not fit, pictures and then steps are left out evenly."""
+        index = episode_to_show(survey)
+        moments = episodes(self._policy, camera.env, index + 1, seed)
         steps: list[Step] = []
         allowance, total = None, 0.0
-        with suppress(ValueError):  # the survey played the same episode, and has reported the error
-            for number, (state, info, reward, action) in enumerate(episodes(self._policy, camera.env, 1, seed)):
+        with suppress(ValueError):  # the survey met the same error, and has reported it
+            for _ in range(index):
+                next(moment for moment in moments if moment.action is None)
+            for number, (state, info, reward, action) in enumerate(moments):
                 total += reward
                 used = allowance.used if allowance else 0
-                last = action is None or used > 1.1
-                if last or used <= HEAD_START + (1 - HEAD_START) * min(number / max(length, 1), 1):
-                    step = self._step(state, info.get("action_mask"), action) | camera.take()
+                in_hand = HEAD_START + (1 - HEAD_START) * number / survey.lengths[index] - used
+                last = action is None or used > 1.02
+                if last or in_hand >= 0:
+                    step = self._step(state, info.get("action_mask"), action)
+                    if last or in_hand >= HEAD_START / 3 or len(steps) % STEPS_A_PICTURE == 0:
+                        step |= camera.take()
                     steps.append(step | {"number": number, "reward": _short(reward), "total": _short(total)})
                     allowance = allowance or Allowance(SECONDS, BYTES)  # the first step also loads the drawing code
                     allowance.spend(len(htmlsafe_json_dumps(steps[-1])))
@@ -72,15 +82,24 @@ class Recorder:
         why = self._policy.explain_state(state, mask)
         values = why.values
         best_first = np.lexsort((-values, ~why.allowed, np.arange(len(values)) != action))
-        parts = sorted(why.parts, key=lambda part: -part.strength)
+        parts = sorted(why.parts, key=lambda part: (part.values[action] == 0, -part.strength))  # for the action first
         return step | {
             "action": int(action),
             "values": [[int(a), _short(values[a]), bool(why.allowed[a])] for a in sorted(best_first[:SHOWN_ACTIONS])],
             "parts": [[shortened(part.text, 360), round(float(part.strength), 2)] for part in parts[:SHOWN_PARTS]],
-            "weaker": max(len(parts) - SHOWN_PARTS, 0),
+            "more": max(len(parts) - SHOWN_PARTS, 0),
             "meaning": why.meaning,
             "familiar": bool(why.familiar),
+            "rule": self._policy.fired(state, mask) + 1 if isinstance(self._policy, RuleList) else None,
         }
+
+
+def episode_to_show(survey: Survey) -> int:
+    """The first episode, unless it is over before much happens and one of the next few is longer."""
+    if survey.problem:
+        return len(survey.lengths) - 1
+    lengths = np.array(survey.lengths[:10])
+    return int((lengths >= min(WORTH_WATCHING, np.quantile(lengths, 0.75))).argmax())
 
 
 def _short(value: float) -> float | None:

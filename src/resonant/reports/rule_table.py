@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,7 @@ from resonant.rules.rule import Rule, Veto
 from resonant.rules.rule_list import RuleList
 from resonant.rules.table import Vetoes
 
-SECONDS = 1.0
-BYTES = 1_100_000
+SECONDS = 0.6
 MOST_ROWS = 1500
 ROW_MARKUP = 380  # bytes, at the most, around a row's text
 LONGEST_RULE = 1200
@@ -39,8 +39,8 @@ class RuleTable(NamedTuple):
     note: str
 
 
-def rule_table(policy: Policy, survey: Survey) -> RuleTable:
-    """Where not all rules fit, NEVER lines, overruled advice and the rules that matter most are shown."""
+def rule_table(policy: Policy, survey: Survey, size: float) -> RuleTable:
+    """Where not all fit into `size` bytes, NEVER lines, overruled advice and the rules that matter most are shown."""
     if isinstance(policy, Agent):
         listed, standings = policy.rules(), policy.standings()
         kinds = ["overruled" if overruled else "kept" if uses else "unused" for _, uses, overruled in standings]
@@ -58,7 +58,8 @@ def rule_table(policy: Policy, survey: Survey) -> RuleTable:
         order = np.argsort(-deciding, kind="stable").tolist()
 
     def row(line: Rule | Veto, index: int = -1) -> Row:
-        text, holds = shortened(listed.line(line), LONGEST_RULE), _holds(line, survey.states)
+        text = shortened(listed.line(line if isinstance(line, Veto) else replace(line, q=None)), LONGEST_RULE)
+        holds = _holds(line, survey.states)
         if isinstance(line, Veto):
             return Row(0, text, "never", None, None, None, holds.mean(), holds.mean())
         fires = (holds & (survey.actions == line.action)).mean() if deciding is None else deciding[index]
@@ -69,7 +70,7 @@ def rule_table(policy: Policy, survey: Survey) -> RuleTable:
     lines: list[tuple[Rule | Veto, int]] = [(veto, -1) for veto in vetoes[: MOST_ROWS // 2]]
     for line, index in [*lines, *((listed.rules[index], index) for index in order[: MOST_ROWS - len(lines)])]:
         rows.append(row(line, index))
-        allowance = allowance or Allowance(SECONDS, BYTES)  # the first row also loads a kernel
+        allowance = allowance or Allowance(SECONDS, size)  # the first row also loads a kernel
         allowance.spend(len(escape(rows[-1].text).encode(errors="replace")) + ROW_MARKUP)
         if allowance.used > 1:
             break

@@ -18,7 +18,7 @@ from resonant.rules.rule import Rule, Veto
 from resonant.rules.rule_list import RuleList
 from resonant.spaces.features import Feature
 
-SECONDS = 1.5
+SECONDS = 1.2
 EPISODES = 100
 STATES = 2000
 NO_ACTION = -1
@@ -36,33 +36,32 @@ class Survey:
     allowed: np.ndarray
     actions: np.ndarray
     evaluation: Evaluation | None = None
-    first_length: int = 0  # of the first episode, as far as it was played
+    lengths: tuple[int, ...] = ()  # of the episodes that were begun, as far as they were played
     problem: str = ""  # why play stopped with an error
 
 
 def survey_play(policy: Policy, env: gymnasium.Env, seed: int) -> Survey:
     """Play greedy episodes for as long as time allows, keeping an even sample of their states."""
     sample: list[tuple[np.ndarray, np.ndarray, int]] = []
-    generator, steps, finished, first_length = np.random.default_rng(0), 0, 0, 0
+    generator, lengths = np.random.default_rng(0), [0]
 
     def watched(moments: Iterator[Moment]) -> Iterator[Moment]:
-        nonlocal steps, finished, first_length
-        allowance = None
+        allowance, steps = None, 0
         for moment in moments:
             allowance = allowance or Allowance(SECONDS)  # from the first step, which may have had to load a kernel
             yield moment
             if moment.action is None:
-                finished += 1
+                lengths.append(0)
             else:
                 slot = steps if steps < STATES else int(generator.random() * (steps + 1))  # reservoir sampling
                 if slot < STATES:
                     allowed = policy.allowed(moment.state, moment.info.get("action_mask"))
                     sample[slot : slot + 1] = [(moment.state, allowed, moment.action)]
                 steps += 1
-                first_length += not finished
+                lengths[-1] += 1
             # Stopping within an episode favours short ones, so one that has begun gets some time to end.
             if allowance.used > (0.7 if moment.action is None else 1):
-                if not finished:
+                if len(lengths) == 1:
                     raise _NoEpisodeEnded
                 return
 
@@ -76,7 +75,7 @@ def survey_play(policy: Policy, env: gymnasium.Env, seed: int) -> Survey:
     if not sample:
         return survey_alone(policy, problem)
     states, allowed, actions = map(np.array, zip(*sample, strict=True))
-    return Survey("play", states, allowed, actions, evaluation, first_length, problem)
+    return Survey("play", states, allowed, actions, evaluation, tuple(filter(None, lengths)), problem)
 
 
 def survey_alone(policy: Policy, problem: str = "") -> Survey:
@@ -143,5 +142,6 @@ def _spread(feature: Feature, marks: list[float], generator: np.random.Generator
     declared = [feature.low, feature.high] if feature.high - feature.low < LOOSE else []
     low, high = extent(feature, marks + declared)
     if feature.is_real:
-        return generator.uniform(low, high, STATES).astype(feature.kind).astype(float)
+        beyond = (high - low) / 20  # so that the ends themselves, which rules often single out, come up too
+        return generator.uniform(low - beyond, high + beyond, STATES).clip(low, high).astype(feature.kind).astype(float)
     return np.minimum(np.floor(generator.uniform(low, high + 1, STATES)), high)

@@ -1,7 +1,8 @@
 function setUpReplay({ steps, features, actions, colours, played, valued }, markOnMap) {
+  const SHORT_LIST = 8; // so few rules are all shown, with the one that fired lit
   const position = byId("position");
   const last = steps.length - 1;
-  const seen = steps.some((step) => step.picture || step.text);
+  const isDrawn = (step) => step.picture || step.text;
   let timer = null;
 
   // Each feature's value now, over a line of its course through the episode.
@@ -17,7 +18,8 @@ function setUpReplay({ steps, features, actions, colours, played, valued }, mark
     byId("state").append(html("div", {}, html("span", { title: name }, name), reading, line));
     return { reading, cursor };
   });
-  byId("replay").classList.toggle("unseen", !seen);
+  byId("replay").classList.toggle("unseen", !steps.some(isDrawn));
+  byId("replay").classList.toggle("lone", !played);
   byId("replay").classList.toggle("listed", !valued);
 
   const colourAt = (step) => colours[step.action] ?? "#b8c0c9";
@@ -43,11 +45,19 @@ function setUpReplay({ steps, features, actions, colours, played, valued }, mark
     return hidden ? [...rows, html("p", { class: "lead" }, `and ${hidden} other actions`)] : rows;
   }
 
+  const firedRow = (head, text, lit) =>
+    html("div", { class: lit ? "lit" : "" }, html("span", {}, head), html("code", {}, ...highlighted(text)));
+  const lines = [...document.querySelectorAll("#rules td.rule")].map((cell) => [
+    cell.previousSibling.textContent,
+    cell.textContent,
+  ]);
+
   function firedRows(step) {
-    const rows = step.parts.map(([text, strength]) =>
-      html("div", {}, html("span", {}, `${Math.round(100 * strength)}%`), html("code", {}, ...highlighted(text))),
-    );
-    return step.weaker ? [...rows, html("p", { class: "lead" }, `and ${step.weaker} weaker`)] : rows;
+    if (lines.length <= SHORT_LIST && lines.some(([number]) => number === `${step.rule}`)) {
+      return lines.map(([number, text]) => firedRow(number, text, number === `${step.rule}`));
+    }
+    const rows = step.parts.map(([text, strength], rank) => firedRow(`${Math.round(100 * strength)}%`, text, !rank));
+    return step.more ? [...rows, html("p", { class: "lead" }, `and ${step.more} more`)] : rows;
   }
 
   function show(index) {
@@ -55,10 +65,12 @@ function setUpReplay({ steps, features, actions, colours, played, valued }, mark
     const at = position.valueAsNumber; // the slider keeps it within range
     const step = steps[at];
     const acting = "action" in step;
-    byId("picture").hidden = !step.picture;
-    if (step.picture) byId("picture").src = step.picture;
-    byId("drawing").hidden = !step.text;
-    byId("drawing").textContent = step.text ?? "";
+    const drawn = steps.slice(0, at + 1).findLast(isDrawn) ?? step;
+    byId("picture").hidden = !drawn.picture;
+    if (drawn.picture) byId("picture").src = drawn.picture;
+    byId("drawing").hidden = !drawn.text;
+    byId("drawing").textContent = drawn.text ?? "";
+    byId("taken").textContent = drawn === step ? "" : `at step ${drawn.number}`;
     gauges.forEach(({ reading, cursor }, feature) => {
       reading.textContent = step.readings[feature];
       filled(cursor, { x1: at, x2: at }, []);
