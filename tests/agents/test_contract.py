@@ -214,7 +214,7 @@ def test_inconsistent_arrays_are_refused_or_harmless(trained, tmp_path):
     header, arrays = trained.snapshot()
     refused = 0
     for name, array in arrays.items():
-        damaged = [array[..., :-1], array[:-1], array.astype(np.float16)] if array.ndim else []
+        damaged = [array[..., :-1], array[:-1], np.zeros_like(array, np.float16)] if array.ndim else []
         if array.dtype.kind in "if":
             wild = np.nan if array.dtype.kind == "f" else np.iinfo(array.dtype).max // 2
             damaged += [np.full_like(array, wild), np.full_like(array, -100)]

@@ -80,7 +80,7 @@ class Actions:
         """One flag for each action. Where actions have several parts, the mask may also give each part's flags."""
         if len(self.parts) > 1:
             mask = self._joined(mask)
-        flags = np.array(mask, bool)
+        flags = np.array(mask, bool, order="C")
         if flags.shape != (*batch, len(self.table)):
             if flags.shape != (len(self),):
                 raise ValueError(f"the action mask has shape {flags.shape} instead of {(*batch, len(self))}")

@@ -34,6 +34,11 @@ def read_task(record: Record) -> Task:
     action_layout, action_size = _read_layout(record["action_layout"])
     if (size, action_size) != (len(features), len(parts)):
         raise ValueError("its spaces do not match its features and actions")
+    for part, levels in zip(parts, record["action_levels"], strict=True):
+        if len(set(levels)) != len(levels) or not all(part.low <= level <= part.high for level in levels):
+            raise ValueError(f"the levels of {part.name} do not fit its range")
+        for level in levels:
+            part.check(level)
     source = record["source"] and Source(record["source"]["id"], dict(record["source"]["args"]))
     return Task(Features(features, layout), Actions(parts, record["action_levels"], action_layout), source)
 
