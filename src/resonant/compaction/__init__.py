@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 
 from resonant.compaction.arena import Arena, Episode
+from resonant.compaction.draft import MOST_RULES
 from resonant.compaction.grid import Grid
 from resonant.compaction.imitation import Lessons
 from resonant.compaction.search import Search, imitated
@@ -21,7 +22,6 @@ from resonant.spaces.source import Env
 if TYPE_CHECKING:
     from resonant.agents.agent import Agent
 
-MOST_RULES = 256
 STEPS_PER_RULE, EPISODES_PER_RULE, MOST_STEPS = 30_000, 200, 1_100_000  # the default budget
 WATCH, MEASURE = 0.03, 0.04  # its shares for watching the agent, and for each of the two final scores
 
@@ -44,13 +44,12 @@ def compact(
     progress: Progress | None = None,
     steps: int | None = None,
 ) -> CompactList:
-    """At most `max_rules` rules, ELSE included, and the agent's NEVER lines. One seed gives one result.
+    """At most `max_rules` rules (and 64), ELSE included, and the agent's NEVER lines.
 
+    One seed gives one result.
     `steps` is roughly how many steps of the environment may be spent, and ``progress(share, stage)`` hears how it goes.
     """
-    max_rules = whole_number("max_rules", max_rules, least=1)
-    if max_rules > MOST_RULES:
-        raise ValueError(f"max_rules is {max_rules:,}, and the limit is {MOST_RULES}; rules() lists all that is known")
+    max_rules = min(whole_number("max_rules", max_rules, least=1), MOST_RULES)
     steps = None if steps is None else whole_number("steps", steps, least=1)
     rng = np.random.default_rng(None if seed is None else whole_number("seed", seed))
     progress = progress or (lambda share, stage: None)

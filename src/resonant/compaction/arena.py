@@ -38,12 +38,12 @@ class Arena:
         return self._play(self._agent.decide, seed)
 
     def play(self, grid: Grid, draft: Draft, seed: int) -> Episode:
-        floors, starts, (boxes, actions) = grid.floors, grid.starts, draft
+        floors, starts, holders, actions = grid.floors, grid.starts, draft.holders, draft.actions
         cells, fired, taken = np.empty((1, len(grid.ordered)), np.int32), np.empty(1, np.int64), np.empty(1, np.int64)
 
         def decide(state: np.ndarray, allowed: np.ndarray) -> int:
             locate(floors, starts, state[None], cells)
-            run(boxes, actions, cells, allowed[None], fired, taken)
+            run(holders, actions, cells, allowed[None], fired, taken)
             return taken.item()
 
         return self._play(decide, seed)

@@ -2,37 +2,48 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from resonant.compaction.grid import Grid
 from resonant.compiled import kernel
 from resonant.rules.rule import Rule
 
 
+MOST_RULES = 64  # one bit each
+
+
 @kernel
 def run(
-    boxes: np.ndarray, actions: np.ndarray, cells: np.ndarray, allowed: np.ndarray, fired: np.ndarray, taken: np.ndarray
+    holders: np.ndarray,
+    actions: np.ndarray,
+    cells: np.ndarray,
+    allowed: np.ndarray,
+    fired: np.ndarray,
+    taken: np.ndarray,
 ) -> None:
     """Fill in each state's rule and action. Past the last rule comes the first allowed action, as after ELSE."""
     for row in range(len(cells)):
-        rule = 0
-        while rule < len(actions):
-            if allowed[row, actions[rule]]:
-                feature = 0
-                while feature < cells.shape[1] and boxes[rule, cells[row, feature]]:
-                    feature += 1
-                if feature == cells.shape[1]:
-                    break
-            rule += 1
-        action = actions[rule] if rule < len(actions) else 0
+        matching = -1
+        for feature in range(cells.shape[1]):
+            matching &= holders[cells[row, feature]]
+        rule, action = len(actions), 0
+        while matching:
+            first = trailing_zeros(matching)
+            if allowed[row, actions[first]]:
+                rule, action = first, actions[first]
+                break
+            matching &= matching - 1
         while not allowed[row, action] and action + 1 < allowed.shape[1]:
             action += 1
         fired[row], taken[row] = rule, action
 
 
-class Draft(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Draft:
     """The last rule is ELSE. A draft is never changed in place."""
 
     boxes: np.ndarray
@@ -50,10 +61,15 @@ class Draft(NamedTuple):
     def key(self) -> bytes:
         return np.packbits(self.boxes).tobytes() + self.actions.tobytes()
 
+    @cached_property
+    def holders(self) -> np.ndarray:
+        """For each cell, one bit for each rule whose box holds it."""
+        return (self.boxes * (1 << np.arange(self.size))[:, None]).sum(axis=0)
+
     def decide(self, cells: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rule that fires and the action taken in each state."""
         fired, taken = np.empty(len(cells), np.int64), np.empty(len(cells), np.int64)
-        run(self.boxes, self.actions, cells, allowed, fired, taken)
+        run(self.holders, self.actions, cells, allowed, fired, taken)
         return fired, taken
 
     def without(self, rule: int) -> Draft:
@@ -80,4 +96,5 @@ class Draft(NamedTuple):
         return Draft(self.boxes[kept], self.actions[kept])
 
     def rules(self, grid: Grid) -> list[Rule]:
-        return [Rule(grid.conditions(box), int(action)) for box, action in zip(*self.trimmed(grid), strict=True)]
+        kept = self.trimmed(grid)
+        return [Rule(grid.conditions(box), int(action)) for box, action in zip(kept.boxes, kept.actions, strict=True)]

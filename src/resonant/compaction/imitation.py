@@ -80,19 +80,30 @@ def shape_box(
 ) -> None:
     """Change the box, one feature at a time, to hold the states with the greatest total gain."""
     sums, chosen = np.empty(len(box)), np.empty(len(box), np.bool_)
+    # The states that matter, how many features shut each out, and the sum of those features' indices.
+    rows, misses, missed = (
+        np.empty(len(cells), np.int64),
+        np.empty(len(cells), np.int64),
+        np.empty(len(cells), np.int64),
+    )
+    count = 0
+    for row in range(len(cells)):
+        rows[count] = row
+        count += gains[row] != 0
+    for at in range(count):
+        outside = indices = 0
+        for feature in range(len(ordered)):
+            out = not box[cells[rows[at], feature]]
+            outside, indices = outside + out, indices + out * feature
+        misses[at], missed[at] = outside, indices
     for _ in range(MAX_SWEEPS):
         for cell in range(len(box)):
             sums[cell] = 0
-        for row in range(len(cells)):
-            if gains[row] == 0:
-                continue
-            misses = missed = 0
-            for feature in range(len(ordered)):
-                outside = not box[cells[row, feature]]
-                misses, missed = misses + outside, missed + outside * feature
-            if misses == 1:  # it would come in if this one feature let it
-                sums[cells[row, missed]] += gains[row]
-            elif misses == 0:
+        for at in range(count):
+            row = rows[at]
+            if misses[at] == 1:  # it would come in if this one feature let it
+                sums[cells[row, missed[at]]] += gains[row]
+            elif misses[at] == 0:
                 for feature in range(len(ordered)):
                     sums[cells[row, feature]] += gains[row]
         most, winner = 1e-3 * price, -1
@@ -108,6 +119,10 @@ def shape_box(
                 most, winner = better, feature
         if winner < 0:
             return
+        for at in range(count):
+            cell = cells[rows[at], winner]
+            change = int(box[cell]) - int(chosen[cell])
+            misses[at], missed[at] = misses[at] + change, missed[at] + change * winner
         for cell in range(starts[winner], starts[winner + 1]):
             box[cell] = chosen[cell]
 

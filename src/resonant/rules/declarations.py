@@ -7,12 +7,10 @@ from itertools import islice
 from math import inf, isfinite, prod
 from typing import Any
 
-from lark import Token
-
 from resonant.messages import listing
 from resonant.rules.header import FORMAT_VERSION
 from resonant.rules.spans import nearest
-from resonant.rules.syntax import Mistake, Statement, number, read_json, spelling
+from resonant.rules.syntax import Mistake, Statement, Token, number, read_json, spelling
 from resonant.spaces.actions import Actions, default_levels
 from resonant.spaces.features import Feature, Features
 from resonant.spaces.layout import Array, Group, Layout, Number
@@ -123,7 +121,7 @@ def _part(
         part = _feature(name, kind, bounds, members)
         return part, default_levels([part])[0]
     part, tokens = _feature(name, kind, bounds, None), _singles(members)
-    levels = [nearest(part, number(token)) for token in tokens if token.type == "NUMBER"]
+    levels = [nearest(part, number(token)) for token in tokens if token.is_number]
     if len(levels) < len(tokens) or levels != sorted(set(levels)) or not all(map(isfinite, levels)):
         raise ValueError(f"the levels of {part.name} must be finite numbers in rising order")
     return (part if bounds else replace(part, low=levels[0], high=levels[-1])), levels

@@ -9,7 +9,6 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
-from lark import Token
 
 from resonant.messages import listing, suggestion
 from resonant.rules import spans as sets
@@ -17,7 +16,7 @@ from resonant.rules.declarations import check_version, in_words_of, read_header
 from resonant.rules.printer import format_value, quoted
 from resonant.rules.rule import MAX_RULES, Condition, Rule, Veto
 from resonant.rules.spans import Span, Spans
-from resonant.rules.syntax import DECIMAL_COMMA, Membership, Mistake, Statement, number, spelling, statements
+from resonant.rules.syntax import DECIMAL_COMMA, Membership, Mistake, Statement, Token, number, spelling, statements
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import MAX_MAGNITUDE, Feature
 from resonant.spaces.source import Env, Source, make
@@ -122,9 +121,13 @@ class _Scope:
 
     def value(self, index: int, token: Token) -> float:
         feature, labels = self._features[index], self._labels[index]
-        if token.type == "NUMBER":
+        if token.is_number:
             value = sets.nearest(feature, number(token))
-            if feature.is_real and _COMMA_AND_DIGIT.match(self._text, token.end_pos or 0) and "." not in token:
+            if (
+                feature.is_real
+                and _COMMA_AND_DIGIT.match(self._text, token.start_pos + len(token))
+                and "." not in token
+            ):
                 raise Mistake(token, DECIMAL_COMMA)
             if feature.is_real and self._levels:
                 levels = self._levels[index]
@@ -153,7 +156,7 @@ class _Scope:
             return index, sets.tidy(self._features[index], [(max(one[0], other[0]), min(one[1], other[1]))])
         name, sign, value = test
         operator = _SYNONYMS.get(sign, str(sign))
-        if name.type == "NUMBER" or (self._names.find(name) is None and self._names.find(value) is not None):
+        if name.is_number or (self._names.find(name) is None and self._names.find(value) is not None):
             name, operator, value = value, operator.translate(_MIRRORED), name
         index = self._index(name)
         feature = self._features[index]
@@ -224,10 +227,10 @@ class _Reader:
 
     def _named(self, token: Token) -> int:
         actions, part = self._actions, self._actions.parts[0]
-        if actions.is_simple and (token.type == "NUMBER" or part.labels):
+        if actions.is_simple and (token.is_number or part.labels):
             if (index := self._numbered.get((self._parts.value(0, token),))) is not None:
                 return index
-        elif token.type == "NUMBER" and (value := number(token)).is_integer() and 0 <= value < len(actions):
+        elif token.is_number and (value := number(token)).is_integer() and 0 <= value < len(actions):
             return int(value)
         fix = f"choose from {listing(actions.names)}" if actions.is_simple else f"write one as in {actions.names[0]}"
         raise Mistake(token, f"there is no action {token[:200]}; {fix}")
