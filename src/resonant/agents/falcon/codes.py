@@ -172,8 +172,7 @@ def learn(net: Network, state: np.ndarray, action: int, lesson: float, target: f
         # Where the state matches perfectly, match tracking has nowhere to go, so the code's value must give way.
         resonates = agrees or net.extents[code] < TINY
         if dials.averaged and (resonates or inside):
-            rate = max(dials.averaging_rate, (codes[VISITS, code] + 1) ** -dials.power) * damping
-            codes[LEAST, code] = codes[MOST, code] = value(net, code) + rate * (target - value(net, code))
+            _average(net, code, target, damping)
         elif agrees:
             _stretch(codes, LEAST, code, lesson, dials.learning_rate)
         elif resonates:
@@ -191,6 +190,14 @@ def learn(net: Network, state: np.ndarray, action: int, lesson: float, target: f
         _refile(net, code, state, len(net.starts) - 2)  # two one-hot actions have nothing in common
         return True
     return not inside
+
+
+@inner
+def _average(net: Network, code: int, target: float, damping: float) -> None:
+    """A running mean that forgets. A single point has no spread of states to average over, so it forgets sooner."""
+    codes, visits = net.codes, net.codes[VISITS, code] + 1
+    rate = damping * max(net.dials.averaging_rate, 1 / visits if codes[SIZE, code] > 0 else 1 / np.sqrt(visits))
+    codes[LEAST, code] = codes[MOST, code] = value(net, code) + rate * (target - value(net, code))
 
 
 @inner

@@ -13,7 +13,6 @@ FEW_VALUES = 32  # whole numbers with no more values than this, such as the rows
 CELLS = 320  # the default state vigilance lets about this many of the largest boxes tile the states,
 LEAST_CELLS = 40  # and at least this many tile the ordered features
 
-POWER = 1
 PROGRESS = (
     "low",  # values lie from low to high
     "high",
@@ -26,10 +25,7 @@ PROGRESS = (
 _NETWORK = ("action_vigilance", "reward_vigilance", "floor", "choice", "reward_contribution", "learning_rate")
 _CONTROL = ("discount", "td_rate", "averaging_rate", "curiosity", "epsilon", "temperature", "decay_episodes")
 DIALS = np.dtype(
-    [
-        (name, float)
-        for name in (*PROGRESS, *_NETWORK, *_CONTROL, "state_limit", "discrete_limit", "blank_state", "power")
-    ]
+    [(name, float) for name in (*PROGRESS, *_NETWORK, *_CONTROL, "state_limit", "discrete_limit", "blank_state")]
     + [(name, np.int64) for name in ("update", "exploration", "direct", "averaged")]
     + [(name, np.int64) for name in ("actions", "max_codes", "count", "rule")]
 )
@@ -59,7 +55,6 @@ def first_dials(settings: FalconSettings, features: Features, actions: int) -> n
         "averaged": settings.values == "averaged",
         "actions": actions,
         "high": 1,
-        "power": POWER,
         "idle": -np.inf,
         "rule": -1,  # the inserted rule that held at the last choice
     }

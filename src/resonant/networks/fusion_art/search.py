@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resonant.compiled import kernel
-from resonant.networks.fusion_art.lanes import LANES, block_overlap
+from resonant.networks.fusion_art.lanes import LANES, OUT, next_reaching, overlap, weigh
 
 NONE = -1
 TRACKING_STEP = 0.001  # by how much match tracking overshoots
@@ -23,7 +23,7 @@ CHANNEL = np.dtype(
     + [(name, float) for name in ("vigilance", "choice", "learning_rate", "contribution")]
 )
 
-inner = kernel(_nrt=False, no_cpython_wrapper=True, fastmath={"nnan", "nsz", "reassoc"})
+inner = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
 
 
 class Work(NamedTuple):
@@ -36,8 +36,9 @@ class Work(NamedTuple):
     rough_x: np.ndarray
     needs: np.ndarray  # for each channel, the |x ^ w| that resonates
     overlaps: np.ndarray  # blocks x channels x LANES: about |x ^ w|
-    choices: np.ndarray  # blocks x LANES: about T, or -1 where the category cannot resonate
+    choices: np.ndarray  # blocks x LANES: about T, or OUT where the category cannot resonate
     peaks: np.ndarray  # each block's highest choice
+    vacant: np.ndarray  # LANES zeros, then LANES times OUT
 
 
 @kernel
@@ -66,7 +67,10 @@ def present(
         np.empty((blocks, len(channels), LANES), np.float32),
         np.empty((blocks, LANES), np.float32),
         np.empty(blocks, np.float32),
+        np.empty(2 * LANES, np.float32),
     )
+    for lane in range(2 * LANES):
+        work.vacant[lane] = 0 if lane < LANES else OUT
     for row in range(len(inputs)):
         if learning and count == len(weights):
             return row, count
@@ -102,7 +106,7 @@ def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool
         uncommitted += channel.contribution * norm / (channel.choice + channel.last - channel.first)
         scale += channel.contribution
         for block in range((count + LANES - 1) // LANES):
-            block_overlap(work.sketch[block], work.rough_x, channel.first, channel.last, work.overlaps[block, k])
+            overlap(work.sketch[block], work.rough_x, channel.first, channel.last, work.overlaps[block, k])
     rounding = (len(x) + 8) * 2.0**-23  # at most, relative to a sum in single precision
     while True:
         _screen(work, count, 1 - rounding)
@@ -116,19 +120,11 @@ def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool
 def _screen(work: Work, count: int, leniency: float) -> None:
     """Roughly, equation 1 for every category that may pass equation 3."""
     for block in range((count + LANES - 1) // LANES):
-        choices, used = work.choices[block], np.int32(min(LANES, count - block * LANES))
-        for lane in range(LANES):
-            choices[lane] = np.float32(0) if np.int32(lane) < used else np.float32(-1e30)
-        peak = np.float32(-1)
+        before = work.vacant[max(0, (block + 1) * LANES - count) :]
         for k in range(len(work.channels)):
-            overlaps, need = work.overlaps[block, k], np.float32(work.needs[k] * leniency)
-            gains = work.sketch[block, len(work.x) + work.channels[k].index]
-            peak = np.float32(-1)
-            for lane in range(LANES):
-                choice = choices[lane] + overlaps[lane] * gains[lane]
-                choices[lane] = choice = choice if overlaps[lane] >= need else np.float32(-1e30)
-                peak = max(peak, choice)
-        work.peaks[block] = peak
+            gains, need = work.sketch[block, len(work.x) + work.channels[k].index], np.float32(work.needs[k] * leniency)
+            work.peaks[block] = weigh(before, work.overlaps[block, k], gains, need, work.choices[block])
+            before = work.choices[block]
 
 
 @inner
@@ -142,11 +138,12 @@ def _compete(work: Work, count: int, bar: float, error: float) -> int:
         winner, best = NONE, bar
         for block in range(len(peaks)):
             if peaks[block] >= cut:
-                for lane in range(LANES):
-                    if work.choices[block, lane] >= cut:
-                        choice = _choice(work, block * LANES + lane)
-                        if choice > best:
-                            winner, best = block * LANES + lane, choice
+                lane = next_reaching(work.choices[block], np.float32(cut), 0)
+                while lane < LANES:
+                    choice = _choice(work, block * LANES + lane)
+                    if choice > best:
+                        winner, best = block * LANES + lane, choice
+                    lane = next_reaching(work.choices[block], np.float32(cut), lane + 1)
         if best - error >= cut:
             return winner
         cut = best - error  # the favourites fell just short of the vigilance
@@ -166,10 +163,10 @@ def _choice(work: Work, category: int) -> float:
     """Equation 1, or -1 if equation 3 fails."""
     choice = 0.0
     for k in range(len(work.channels)):
-        channel, overlap = work.channels[k], _overlap(work, category, k)
-        if overlap < work.needs[k]:
+        channel, shared = work.channels[k], _overlap(work, category, k)
+        if shared < work.needs[k]:
             return -1.0
-        choice += overlap * _gain(channel, work.weights[category, channel.first : channel.last])
+        choice += shared * _gain(channel, work.weights[category, channel.first : channel.last])
     return choice
 
 
