@@ -1,0 +1,197 @@
+"""Inserted rules: followed outright until real returns show that the agent does better without them.
+
+Training is cut into spells. In most, a rule that matches decides. In some, the trials, the agent decides for itself.
+When trials score clearly more, the rules that the learnt values disagree with most are overruled, and the comparison
+starts again with the rest.
+"""
+
+from dataclasses import astuple, dataclass
+from math import inf, sqrt
+
+import numpy as np
+
+from resonant.compiled import kernel, uniform
+from resonant.rules.rule import Rule
+from resonant.rules.table import first_match, tabulate
+from resonant.storage.model_file import Arrays
+
+GRACE_SPELLS, GRACE_STEPS = 20, 1000  # new advice is put to the test after either
+TRIAL_COST = 0.04  # the share of the advice's lead over ignorant play that trials may give up
+MOST_TRIALS = 0.6  # the share of spells, once they cost nothing
+FEWEST_SPELLS = 4  # of each kind, for a verdict
+VERDICT = 2.5  # standard errors
+MEMORY = 0.2  # a new score weighs this much, over the root of the count: old scores fade as the agent improves
+
+
+@dataclass
+class Scores:
+    """A running mean that favours recent spells."""
+
+    count: float = 0.0
+    mean: float = 0.0
+    variance: float = 0.0
+    weights_squared: float = 0.0
+    lowest_mean: float = 0.0
+
+    def add(self, score: float) -> None:
+        self.count += 1
+        weight, surprise = max(1 / self.count, MEMORY / sqrt(self.count)), score - self.mean
+        self.mean += weight * surprise
+        self.variance = (1 - weight) * (self.variance + weight * surprise**2)
+        self.weights_squared = (1 - weight) ** 2 * self.weights_squared + weight**2
+        self.lowest_mean = self.mean if self.count <= FEWEST_SPELLS else min(self.lowest_mean, self.mean)
+
+    @property
+    def error_squared(self) -> float:
+        return self.variance * self.weights_squared / (1 - self.weights_squared) if self.count > 1 else inf
+
+
+class Advice:
+    def __init__(self, stream: np.ndarray) -> None:
+        self._stream = stream
+        self.rules: list[Rule] = []
+        self._ranks = np.zeros(0, np.int64)  # the lowest decides among rules that match
+        self.uses = np.zeros(0, np.int64)
+        self.overruled = np.zeros(0, bool)
+        self._doubts = np.zeros((2, 0))  # for each rule, lately: the value that it gave up, and how often it matched
+        self._start_over()
+        self._tabulate()
+
+    def add(self, rules: list[Rule]) -> None:
+        count = len(rules)
+        self.rules += rules
+        self._ranks = np.append(self._ranks + count, np.arange(count))
+        self.uses, self.overruled = np.pad(self.uses, (0, count)), np.pad(self.overruled, (0, count))
+        self._doubts = np.pad(self._doubts, ((0, 0), (0, count)))
+        self._start_over()
+        self._tabulate()
+
+    def _start_over(self) -> None:
+        self._advised, self._free = Scores(), Scores()
+        self._advised_steps = 0
+        self._flawless = True  # so far the rules have earned the top reward at every step, and never ended an episode
+        self._on_trial = False
+        self.drop_spell()
+
+    def drop_spell(self) -> None:
+        self._score: float | None = None  # counted from the first match, before which the two kinds do not differ
+
+    def _tabulate(self) -> None:
+        order = np.argsort(self._ranks)
+        self._trusted: list[int] = order[~self.overruled[order]].tolist()
+        self._table = tabulate([self.rules[index] for index in self._trusted])
+        self._actions = np.array([self.rules[index].action for index in self._trusted], np.int64)
+        self.in_force = bool(self._trusted)
+
+    def match(self, state: np.ndarray, allowed: np.ndarray) -> int:
+        """The index of the trusted rule that decides here, or -1."""
+        found = first_match(self._table, self._actions, state, allowed) if self.in_force else -1
+        return self._trusted[found] if found >= 0 else -1
+
+    def overwrite(self, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray) -> None:
+        """In each state where a trusted rule decides, put its action."""
+        if self.in_force:
+            _overwrite(self._table, self._actions, states, allowed, actions)
+
+    def consult(self, state: np.ndarray, allowed: np.ndarray, values: np.ndarray) -> int:
+        """The action that a rule imposes in training, or -1. The agent's own `values` say how far it disagrees."""
+        if (index := self.match(state, allowed)) < 0:
+            return -1
+        action = self.rules[index].action
+        _doubt(self._doubts, index, action, values, allowed)
+        if self._score is None:
+            self._score = 0.0
+            self._on_trial = uniform(self._stream) < self._trial_share()
+        if self._on_trial:
+            return -1
+        self.uses[index] += 1
+        return action
+
+    def credit(self, reward: float, is_flawless: bool) -> None:
+        if self._score is not None:
+            self._score += reward
+            if not self._on_trial:
+                self._advised_steps += 1
+                self._flawless &= is_flawless
+
+    def end_spell(self) -> bool:
+        """Weigh the spell's score, and say whether it was a trial."""
+        if self._score is None:
+            return False
+        advised, free = self._advised, self._free
+        (free if self._on_trial else advised).add(self._score)
+        self.drop_spell()
+        error = sqrt(free.error_squared + advised.error_squared)
+        if min(advised.count, free.count) >= FEWEST_SPELLS and free.mean - advised.mean > VERDICT * error:
+            self._overrule()
+        return self._on_trial
+
+    @property
+    def leads(self) -> bool:
+        """Whether the advice is known to be ahead, and so worth imitating."""
+        return self.in_force and self._free.count > 0 and self._advised.mean > self._free.mean
+
+    def _trial_share(self) -> float:
+        advised, free = self._advised, self._free
+        if self._flawless or not advised.count:
+            return 0.0
+        if not free.count:
+            return float(advised.count >= GRACE_SPELLS or self._advised_steps >= GRACE_STEPS)
+        if (lead := advised.mean - free.mean) <= 0:
+            return MOST_TRIALS
+        return min(MOST_TRIALS, TRIAL_COST * (advised.mean - free.lowest_mean) / lead)
+
+    def _overrule(self) -> None:
+        given_up, matches = self._doubts
+        doubts = np.where(
+            self.overruled, 0, given_up / (matches + 10)
+        )  # a rule that seldom matched is given the benefit
+        if doubts.max() > 0:
+            self.overruled |= doubts >= doubts.max() / 2
+            self._advised, self._flawless = Scores(), False
+            self._tabulate()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "advice.ranks": self._ranks,
+            "advice.uses": self.uses,
+            "advice.overruled": self.overruled,
+            "advice.doubts": self._doubts,
+            "advice.scores": np.array([astuple(self._advised), astuple(self._free)]),
+            "advice.progress": np.array([self._advised_steps, self._flawless], np.int64),
+        }
+
+    def restore(self, rules: list[Rule], arrays: Arrays) -> None:
+        self.rules, count = list(rules), len(rules)
+        self._ranks = arrays.take("advice.ranks", np.int64, (count,), 0, count)
+        self.uses = arrays.take("advice.uses", np.int64, (count,), low=0)
+        self.overruled = arrays.take("advice.overruled", bool, (count,))
+        self._doubts = arrays.take("advice.doubts", float, (2, count), low=0)
+        scores = arrays.take("advice.scores", float, (2, 5), -1e100, 1e100).tolist()
+        self._advised, self._free = (Scores(*row) for row in scores)
+        if any(min(each.count, each.variance, each.error_squared) < 0 for each in (self._advised, self._free)):
+            raise ValueError("the scores of its advice cannot have come from any spells")
+        self._advised_steps, flawless = arrays.take("advice.progress", np.int64, (2,), low=0).tolist()
+        self._flawless = bool(flawless)
+        self._tabulate()
+
+
+@kernel
+def _doubt(doubts: np.ndarray, rule: int, action: int, values: np.ndarray, allowed: np.ndarray) -> None:
+    best = values[action]
+    for other in range(len(values)):
+        if allowed[other]:
+            best = max(best, values[other])
+    kept = 1 - 0.005  # about the last two hundred matches count
+    doubts[0, rule] = kept * doubts[0, rule] + (best - values[action])
+    doubts[1, rule] = kept * doubts[1, rule] + 1
+
+
+@kernel
+def _overwrite(
+    table: np.ndarray, rule_actions: np.ndarray, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray
+) -> None:
+    for row in range(len(states)):
+        rule = first_match(table, rule_actions, states[row], allowed[row])
+        if rule >= 0:
+            actions[row] = rule_actions[rule]

@@ -1,0 +1,160 @@
+"""Learning with soft categories, for tasks whose states seldom recur."""
+
+import numpy as np
+
+from resonant.agents.soft_falcon import replay
+from resonant.agents.soft_falcon.diary import ADVISED, NOTHING, TERMINATED, WATCHED, Diary
+from resonant.agents.soft_falcon.learner import Category, Voice
+from resonant.agents.soft_falcon.settings import SoftFalconSettings
+from resonant.compiled import Pinned, uniform
+from resonant.networks.soft_art import SoftART
+from resonant.networks.soft_art.vote import new_ballot
+from resonant.rules.table import Vetoes
+from resonant.spaces.task import Task
+from resonant.storage.model_file import Arrays
+
+PERIOD = 16  # steps between rehearsals
+YOUTH, EAGERNESS = 3000, 1.5  # for about that many steps, replay is higher by this share
+MATURITY, LEAST_PACE = 100_000, 0.2  # step sizes have halved after that many steps, and never fall below this share
+CLUES = 10  # endings, or rewards that depended on the state, before there is anything to learn from
+HOLDS = 5, 60  # until then, a random action is held for between so many steps
+HOLD_CHANCE = 0.3
+UNFAMILIAR = 4.0  # times the distance that counts as novel
+
+_explore = Pinned(replay.explore)
+
+
+class Voters:
+    summary = "Learnt categories near a state vote, and each one's values slope within it; shown is its usual choice."
+
+    def __init__(self, task: Task, settings: SoftFalconSettings, diary: Diary, stream: np.ndarray) -> None:
+        self._settings, self._diary, self._stream = settings, diary, stream
+        self._network = SoftART(task.features, len(task.actions), settings.max_categories)
+        self._trainee, self._novelty = self._network.trainee, 1 / settings.vigilance
+        self.values = self._trainee.ballot.outputs
+        self.imitates_advice = self.is_outgrown = False
+        self._lesson = np.zeros(1, replay.LESSON)
+        self._last_rewards = np.full(len(task.actions), np.inf)  # of each action
+        self._age = 0  # steps since the start, or since the task changed
+        self._clues = self._fresh = 0
+        self.cut()
+
+    def __len__(self) -> int:
+        return len(self._network)
+
+    def catch_up(self) -> None:
+        """Learn from the whole diary, as if its steps were being taken now."""
+        pages, diary = self._diary.pages, self._diary
+        for number in range(diary.first, diary.last):
+            row = number % diary.length
+            if (action := int(pages.actions[row])) >= 0:
+                self.choose(pages.states[row], pages.allowed[row])
+                after = pages.actions[(number + 1) % diary.length]
+                self._take_in(action, pages.rewards[row], after == TERMINATED, number + 1)
+                self._fresh += int(after in (NOTHING, TERMINATED))
+        self.cut()
+
+    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+        stream, curiosity = self._stream, self._settings.curiosity
+        action = _explore.call(self._trainee, state, allowed, stream, self._novelty, curiosity)
+        if self._clues >= CLUES or not curiosity:
+            return action
+        # Nothing has told one state from another yet. Held actions carry farther than fresh ones, which cancel out.
+        if self._hold > 0 and allowed[self._held]:
+            self._hold -= 1
+            return self._held
+        if uniform(stream) < HOLD_CHANCE:
+            action = self._held = int((options := np.flatnonzero(allowed))[int(uniform(stream) * len(options))])
+            self._hold = int(HOLDS[0] * (HOLDS[1] / HOLDS[0]) ** uniform(stream))
+        return action
+
+    def learn(
+        self, action: int, reward: float, state: np.ndarray, allowed: np.ndarray, terminated: bool, truncated: bool
+    ) -> None:
+        self._take_in(action, reward, terminated, self._diary.last)
+        if terminated or truncated:
+            self.cut()
+            self._fresh += 1  # the next episode's first state takes a row too
+
+    def _take_in(self, action: int, reward: float, terminated: bool, row: int) -> None:
+        if self._clues < CLUES:
+            self._clues += bool(terminated or self._last_rewards[action] not in (reward, np.inf))
+            self._last_rewards[action] = reward
+        self._age += 1
+        self._fresh += 1
+        if self._age % PERIOD == 0:
+            self._rehearse(row)
+
+    def _rehearse(self, last: int) -> None:
+        settings, age = self._settings, self._age
+        pace, reshape = max(LEAST_PACE, 1 / (1 + age / MATURITY)), settings.reshape and self._clues >= CLUES
+        imitate = ADVISED if self.imitates_advice else WATCHED
+        self._lesson[0] = (
+            settings.discount,
+            settings.trace,
+            settings.gap,
+            pace,
+            reshape,
+            imitate,
+            self._diary.first,
+            last,
+        )
+        stretches = settings.replay * (1 + EAGERNESS / (1 + age / YOUTH)) * PERIOD / replay.STRETCH
+        settling = min(1.0, PERIOD / min(settings.settling, age / 10))
+        replay.rehearse(self._trainee, self._diary.pages, self._lesson, self._stream, self._fresh, stretches, settling)
+        self._fresh = 0
+
+    def cut(self) -> None:
+        self._hold = self._held = 0
+
+    def reopen(self) -> None:
+        visits = self._trainee.visits
+        np.minimum(visits, self._settings.curiosity / 2, out=visits)
+        self._age = self._clues = 0
+
+    def forbid(self, vetoes: Vetoes) -> None:
+        """All that is replayed comes from the diary, whose masks are already put right."""
+
+    def decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+        return replay.decide(
+            self._network.settled, self._trainee.visits, state, allowed, draw, self._settings.curiosity
+        )
+
+    def decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        actions, visits = np.empty(len(states), np.int64), self._trainee.visits
+        replay.decide_many(self._network.settled, visits, states, allowed, draws, self._settings.curiosity, actions)
+        return actions
+
+    def appraise(self, state: np.ndarray) -> np.ndarray:
+        ballot = new_ballot.py_func(self._network.settled)
+        replay.poll(self._network.settled, ballot, state)
+        return ballot.outputs
+
+    def voices(self, state: np.ndarray) -> tuple[list[Voice], bool]:
+        network, ballot = self._network, new_ballot.py_func(self._network.settled)
+        elected, nearest = replay.poll(network.settled, ballot, state)
+        slots, shares = ballot.voters[:elected], ballot.shares[:elected].astype(float)
+        shares /= shares.sum() or 1
+        opinions = network.outputs(slots, ballot.point) + network.outputs(np.array([-1]), ballot.point)
+        voices = list(map(Voice, self._describe(slots), shares.tolist(), shares[:, None] * opinions))
+        return voices, bool(nearest < UNFAMILIAR * self._novelty and np.abs(ballot.point[:-1]).max() < 0.75)
+
+    def categories(self) -> list[Category]:
+        return self._describe(np.arange(len(self)))
+
+    def _describe(self, slots: np.ndarray) -> list[Category]:
+        network, allowed = self._network, np.ones((len(slots), len(self.values)), bool)
+        visits = self._trainee.visits[slots].tolist()
+        return list(map(Category, *network.boxes(slots), network.typical_outputs(slots), allowed, visits))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            **self._network.arrays(),
+            "voters.counts": np.array([self._age, self._clues, self._fresh], np.int64),
+            "voters.last_rewards": self._last_rewards,
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self._network.restore(arrays)
+        self._age, self._clues, self._fresh = arrays.take("voters.counts", np.int64, (3,), 0, 2**53).tolist()
+        self._last_rewards = arrays.take("voters.last_rewards", float, self._last_rewards.shape, high=np.inf)
