@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
-from PIL import Image
+from PIL import Image, ImageOps
 
 from resonant.agents.agent import Agent
 from resonant.messages import whole_number
@@ -138,7 +138,8 @@ def _learning_curve(agent: Agent) -> str:
 def _neuron_map(agent: Any) -> str:
     from resonant.reports.kohonen_map import draw_map
 
-    return webp(Image.open(io.BytesIO(image_bytes(draw_map(agent)))), MAP_BYTES, quality=85)
+    image = Image.open(io.BytesIO(image_bytes(draw_map(agent)))).convert("RGB")
+    return webp(image.crop(ImageOps.invert(image).getbbox()), MAP_BYTES, quality=85)  # without its white margins
 
 
 def _colour(action: int, count: int) -> str:

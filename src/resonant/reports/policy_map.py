@@ -53,8 +53,8 @@ class Axis:
         if self.span is None:
             values = self.values[:: -(-len(self.values) // (8 if feature.labels else 16))]
             return [(self.place(value), shortened(feature.format(value), 14)) for value in values]
-        values = MaxNLocator(6, integer=not feature.is_real).tick_values(*self.span)
-        return [(self.place(value), f"{value + 0:.8g}") for value in values if self.place(value) is not None]
+        rounded = MaxNLocator(6, integer=not feature.is_real).tick_values(*self.span)
+        return [(self.place(value), f"{value + 0:.8g}") for value in rounded if self.place(value) is not None]
 
 
 def by_influence(policy: Policy, survey: Survey) -> list[int]:

@@ -15,9 +15,10 @@ from resonant.reports.survey import NO_ACTION, Survey, episodes
 from resonant.rules.policy import Policy
 from resonant.rules.rule_list import RuleList
 
-SECONDS = 3.0
-BYTES = 2_400_000
+SECONDS = 3.2
+BYTES = 2_500_000
 HEAD_START = 0.15  # the share of the allowance that may be spent ahead of the episode's progress
+FINISH = 0.9  # the share to have spent by its end, which leaves room for a hiccup
 STEPS_A_PICTURE = 4  # at the most
 WORTH_WATCHING = 20  # steps
 LONE_STATES = 60
@@ -45,8 +46,10 @@ class Recorder:
             for number, (state, info, reward, action) in enumerate(moments):
                 total += reward
                 used = allowance.used if allowance else 0
-                in_hand = HEAD_START + (1 - HEAD_START) * number / survey.lengths[index] - used
-                last = action is None or used > 1.02
+                in_hand = HEAD_START + (FINISH - HEAD_START) * min(number / survey.lengths[index], 1) - used
+                last = action is None
+                if used > 1 and not last:
+                    break
                 if last or in_hand >= 0:
                     step = self._step(state, info.get("action_mask"), action)
                     if last or in_hand >= HEAD_START / 3 or len(steps) % STEPS_A_PICTURE == 0:
@@ -54,8 +57,6 @@ class Recorder:
                     steps.append(step | {"number": number, "reward": _short(reward), "total": _short(total)})
                     allowance = allowance or Allowance(SECONDS, BYTES)  # the first step also loads the drawing code
                     allowance.spend(len(htmlsafe_json_dumps(steps[-1])))
-                if last:
-                    break
         return steps
 
     def lone_states(self, survey: Survey) -> list[Step]:

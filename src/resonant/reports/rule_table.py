@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from resonant.agents.agent import Agent
 from resonant.reports.allowance import Allowance, shortened
 from resonant.reports.survey import Survey
 from resonant.rules.policy import Policy
+from resonant.rules.printer import format_rule, format_veto
 from resonant.rules.rule import Rule, Veto
 from resonant.rules.rule_list import RuleList
 from resonant.rules.table import Vetoes
@@ -41,41 +44,43 @@ class RuleTable(NamedTuple):
 
 def rule_table(policy: Policy, survey: Survey, size: float) -> RuleTable:
     """Where not all fit into `size` bytes, NEVER lines, overruled advice and the rules that matter most are shown."""
+    rules: Sequence[Rule]
     if isinstance(policy, Agent):
-        listed, standings = policy.rules(), policy.standings()
+        # Not through `rules()`, which makes a whole list to run: only the rules that are shown need to be looked at.
+        standings, (rules, note), deciding = policy.standings(), policy._learnt_rules(), None
         kinds = ["overruled" if overruled else "kept" if uses else "unused" for _, uses, overruled in standings]
-        kinds += ["learnt"] * (len(listed) - len(standings))
-        order = sorted(range(len(listed)), key=lambda index: (kinds[index] != "overruled", kinds[index] == "unused"))
-        deciding = None
+        kinds += ["learnt"] * len(rules)
+        order = sorted(range(len(kinds)), key=lambda index: (kinds[index] != "overruled", kinds[index] == "unused"))
     else:
         assert isinstance(policy, RuleList)
-        listed, standings, kinds = policy, [], ["rule"] * len(policy)
+        standings, rules, note, kinds = [], policy.rules, policy.note, ["rule"] * len(policy)
         fired = [
             policy.fired(state, allowed) if allowed.any() else -1
             for state, allowed in zip(survey.states, survey.allowed, strict=True)
         ]
-        deciding = np.bincount(np.array(fired) + 1, minlength=len(listed) + 1)[1:] / len(fired)
+        deciding = np.bincount(np.array(fired) + 1, minlength=len(rules) + 1)[1:] / len(fired)
         order = np.argsort(-deciding, kind="stable").tolist()
 
-    def row(line: Rule | Veto, index: int = -1) -> Row:
-        text = shortened(listed.line(line if isinstance(line, Veto) else replace(line, q=None)), LONGEST_RULE)
-        holds = _holds(line, survey.states)
-        if isinstance(line, Veto):
-            return Row(0, text, "never", None, None, None, holds.mean(), holds.mean())
-        fires = (holds & (survey.actions == line.action)).mean() if deciding is None else deciding[index]
-        uses = standings[index].uses if index < len(standings) else None
-        return Row(index + 1, text, kinds[index], line.action, line.q, uses, holds.mean(), fires)
+    def veto_row(veto: Veto) -> Row:
+        share = _holds(veto, survey.states).mean()
+        return Row(0, shortened(format_veto(policy.task, veto), LONGEST_RULE), "never", None, None, None, share, share)
 
-    vetoes, rows, allowance = listed.vetoes.lines, [], None
-    lines: list[tuple[Rule | Veto, int]] = [(veto, -1) for veto in vetoes[: MOST_ROWS // 2]]
-    for line, index in [*lines, *((listed.rules[index], index) for index in order[: MOST_ROWS - len(lines)])]:
-        rows.append(row(line, index))
+    def rule_row(index: int) -> Row:
+        rule, uses = standings[index][:2] if index < len(standings) else (rules[index - len(standings)], None)
+        text = shortened(format_rule(policy.task, replace(rule, q=None)), LONGEST_RULE)
+        holds = _holds(rule, survey.states)
+        fires = (holds & (survey.actions == rule.action)).mean() if deciding is None else deciding[index]
+        return Row(index + 1, text, kinds[index], rule.action, rule.q, uses, holds.mean(), fires)
+
+    vetoes, rows, allowance = policy.vetoes.lines, [], None
+    for row in islice(chain(map(veto_row, vetoes[: MOST_ROWS // 2]), map(rule_row, order)), MOST_ROWS):
+        rows.append(row)
         allowance = allowance or Allowance(SECONDS, size)  # the first row also loads a kernel
-        allowance.spend(len(escape(rows[-1].text).encode(errors="replace")) + ROW_MARKUP)
+        allowance.spend(len(escape(row.text).encode(errors="replace")) + ROW_MARKUP)
         if allowance.used > 1:
             break
-    rows.sort(key=lambda each: each.number)
-    return RuleTable(rows, ["never"] * len(vetoes) + kinds, shortened(listed.note, 1000))
+    rows.sort(key=lambda row: row.number)
+    return RuleTable(rows, ["never"] * len(vetoes) + kinds, shortened(note, 1000))
 
 
 def _holds(line: Rule | Veto, states: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from resonant.rules.rule import Rule, Veto
 from resonant.rules.rule_list import RuleList
 from resonant.spaces.features import Feature
 
-SECONDS = 1.2
+SECONDS = 1.5
 EPISODES = 100
 STATES = 2000
 NO_ACTION = -1
