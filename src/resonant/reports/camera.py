@@ -60,8 +60,8 @@ def filming(policy: Policy, env: Env | None) -> Iterator[Camera]:
             with suppress(Exception):  # some tasks prepare to draw as they are made; if that fails, so will the camera
                 instance = stack.enter_context(make(render_mode="rgb_array"))
         stack.callback(setattr, instance.unwrapped, "render_mode", instance.unwrapped.render_mode)
-        if instance.render_mode == "human":
-            instance.unwrapped.render_mode = None
+        if instance is not env or instance.render_mode == "human":
+            instance.unwrapped.render_mode = None  # until the first picture: some tasks step far slower with one
         yield Camera(instance)
 
 

@@ -30,6 +30,7 @@ from resonant.storage.files import PathLike, check_writable, write_atomically
 BYTES = 4_800_000  # for all but the template itself; the table of rules gets what the rest leave
 SHOWN_FEATURES = 100
 CURVE_POINTS = 50
+FEWEST_FOR_A_BAND = 5  # episodes
 MAP_BYTES = 450_000
 
 
@@ -125,12 +126,12 @@ def _about_agent(agent: Agent) -> dict[str, Any]:
 def _learning_curve(agent: Agent) -> str:
     """Blocks of episodes, each as its mean return and its confidence interval."""
     returns = np.array(agent.history.returns)
-    size = -(-len(returns) // CURVE_POINTS)
+    size = max(-(-len(returns) // CURVE_POINTS), min(len(returns) // 10, FEWEST_FOR_A_BAND))
     blocks = np.pad(returns, (-len(returns) % size, 0), constant_values=np.nan).reshape(-1, size)
     ends = np.cumsum(agent.history.lengths)[::-size][::-1]
     figure, (axes,) = new_figure(size=(5.8, 4.7))
     ylabel = "return" if size == 1 else f"mean return of {size:,} episodes"
-    band: Band = "confidence" if size >= 5 else None
+    band: Band = "confidence" if size >= FEWEST_FOR_A_BAND else None
     draw_curves(axes, ends, {"": blocks.T}, band=band, xlabel="training steps", ylabel=ylabel, legend=None)
     return data_url("image/svg+xml", image_bytes(figure, "svg"))
 

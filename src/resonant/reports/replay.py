@@ -12,6 +12,7 @@ from resonant.reports.allowance import Allowance, shortened
 from resonant.reports.camera import Camera
 from resonant.reports.policy_map import Axis, reading
 from resonant.reports.survey import NO_ACTION, Survey, episodes
+from resonant.rules.explanation import Part
 from resonant.rules.policy import Policy
 from resonant.rules.rule_list import RuleList
 
@@ -87,7 +88,7 @@ class Recorder:
         return step | {
             "action": int(action),
             "values": [[int(a), _short(values[a]), bool(why.allowed[a])] for a in sorted(best_first[:SHOWN_ACTIONS])],
-            "parts": [[shortened(part.text, 360), round(float(part.strength), 2)] for part in parts[:SHOWN_PARTS]],
+            "parts": [_part(part, why.allowed) for part in parts[:SHOWN_PARTS]],
             "more": max(len(parts) - SHOWN_PARTS, 0),
             "meaning": why.meaning,
             "familiar": bool(why.familiar),
@@ -101,6 +102,13 @@ def episode_to_show(survey: Survey) -> int:
         return len(survey.lengths) - 1
     lengths = np.array(survey.lengths[:10])
     return int((lengths >= min(WORTH_WATCHING, np.quantile(lengths, 0.75))).argmax())
+
+
+def _part(part: Part, allowed: np.ndarray) -> tuple[str, float, int | None]:
+    """Its text, its strength and, if it weighs several actions, its favourite here: the text names its usual one."""
+    weighs = len(np.unique(part.values[part.values != 0])) > 1
+    favourite = int(np.where(allowed, part.values, -np.inf).argmax()) if weighs else None
+    return shortened(part.text, 360), round(float(part.strength), 2), favourite
 
 
 def _short(value: float) -> float | None:

@@ -45,8 +45,11 @@ function setUpReplay({ steps, features, actions, colours, played, valued }, mark
     return hidden ? [...rows, html("p", { class: "lead" }, `and ${hidden} other actions`)] : rows;
   }
 
-  const firedRow = (head, text, lit) =>
-    html("div", { class: lit ? "lit" : "" }, html("span", {}, head), html("code", {}, ...highlighted(text)));
+  function firedRow(head, text, lit, favourite = null) {
+    const here = favourite === null ? "" : html("em", {}, `here it favours ${actions[favourite]}`);
+    return html("div", { class: lit ? "lit" : "" }, html("span", {}, head), html("code", {}, ...highlighted(text), here));
+  }
+
   const lines = [...document.querySelectorAll("#rules td.rule")].map((cell) => [
     cell.previousSibling.textContent,
     cell.textContent,
@@ -56,7 +59,9 @@ function setUpReplay({ steps, features, actions, colours, played, valued }, mark
     if (lines.length <= SHORT_LIST && lines.some(([number]) => number === `${step.rule}`)) {
       return lines.map(([number, text]) => firedRow(number, text, number === `${step.rule}`));
     }
-    const rows = step.parts.map(([text, strength], rank) => firedRow(`${Math.round(100 * strength)}%`, text, !rank));
+    const rows = step.parts.map(([text, strength, favourite], rank) =>
+      firedRow(`${Math.round(100 * strength)}%`, text, !rank, favourite),
+    );
     return step.more ? [...rows, html("p", { class: "lead" }, `and ${step.more} more`)] : rows;
   }
 
