@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import resonant
 
-COMPARISON = ["compare", "minefield", "--agent", "falcon", "--agent", "falcon:exploration=softmax", "--steps", 100_000]
+COMPARISON = ["compare", "minefield", "--agent", "falcon", "--agent", "falcon:exploration=softmax"]
 COMPARISON_SECONDS = 60
 REPORTS = [  # agent, task, training steps
     ("SoftFalcon", "CartPole-v1", 20_000),

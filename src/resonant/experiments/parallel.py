@@ -94,7 +94,7 @@ def _in_processes(function: Callable[[Item], Any], items: Sequence[Item], worker
                 yield index, error or future.result()
     finally:
         for pool in idle:
-            pool.shutdown()
+            pool.shutdown(wait=False)  # they wind down while the caller goes on
         for _, pool in running.values():
             pool.shutdown(kill_workers=True)
 
