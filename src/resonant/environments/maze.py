@@ -13,6 +13,7 @@ from resonant.environments.tiles import Tiles
 
 # For reaching the goal, for any other move, and for walking into a wall.
 REWARDS = {"steps": (-1.0, -1.0, -1.0), "paper": (3.0, 2.0, -1.0)}
+REMEMBERED_STEPS = 50_000
 
 
 class Maze(gymnasium.Env[np.ndarray, int]):
@@ -39,33 +40,37 @@ class Maze(gymnasium.Env[np.ndarray, int]):
         self.route: list[Cell] = []  # the agent's cell at the start of this episode and after each step
         self._heading = 0
         self._rewards = REWARDS[reward]
-        self._views: dict[tuple[Cell, int], np.ndarray] = {}
+        self._first_walls = self._walls(self.layout.start, 0)
+        self._known_steps: dict[tuple[Cell, int, int], tuple[Cell, int, np.ndarray, float, bool]] = {}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         self.route, self._heading = [self.layout.start], 0
-        return self._walls(self.layout.start, 0), {}
+        return self._first_walls.copy(), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self.route:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
         if action not in (0, 1, 2):
             raise ValueError(f"the action must be 0 (left), 1 (forward) or 2 (right), not {action!r}")
-        before = self.route[-1]
-        cell, self._heading = self.layout.move(before, self._heading, int(action))
+        step = self.route[-1], self._heading, int(action)
+        cell, self._heading, walls, reward, arrived = self._known_steps.get(step) or self._work_out(*step)
         self.route.append(cell)
-        arrived = cell in self.layout.goals
-        reward = self._rewards[0 if arrived else 1 if cell != before else 2]
-        truncated = not arrived and len(self.route) > self.step_limit
-        return self._walls(cell, self._heading), reward, arrived, truncated, {"is_success": arrived}
+        return walls.copy(), reward, arrived, not arrived and len(self.route) > self.step_limit, {"is_success": arrived}
+
+    def _work_out(self, cell: Cell, heading: int, action: int) -> tuple[Cell, int, np.ndarray, float, bool]:
+        after, facing = self.layout.move(cell, heading, action)
+        arrived = after in self.layout.goals
+        reward = self._rewards[0 if arrived else 1 if after != cell else 2]
+        outcome = after, facing, self._walls(after, facing), reward, arrived
+        if len(self._known_steps) < REMEMBERED_STEPS:
+            self._known_steps[cell, heading, action] = outcome
+        return outcome
 
     def _walls(self, cell: Cell, heading: int) -> np.ndarray:
-        if (view := self._views.get((cell, heading))) is None:
-            blocked = [self.layout.move(cell, heading, action)[0] == cell for action in range(len(TURNS))]
-            view = self._views[cell, heading] = np.array(blocked, np.int8)
-        return view.copy()
+        return np.array([self.layout.move(cell, heading, turn)[0] == cell for turn in range(len(TURNS))], np.int8)
 
     def render(self) -> Any:
         if self.render_mode is None:

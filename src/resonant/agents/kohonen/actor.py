@@ -8,19 +8,19 @@ import numpy as np
 
 from resonant.agents.kohonen.advice import doubt, ruling
 from resonant.agents.kohonen.quantiser import locate
-from resonant.compiled import kernel, pick, uniform
+from resonant.agents.kohonen.tables import inner, outer
+from resonant.compiled import pick, uniform
 from resonant.networks.kohonen.areas import MAX_RADIUS, growth_order
 
 # The few radii at which an area gains neurons, and how many it gains.
 RADII, GAINS = np.unique(growth_order(MAX_RADIUS)[1].round(11), return_counts=True)
 COUNTS = np.cumsum([0, *GAINS])
 
-NOVELTY = 2.0  # tries after which a random action is taken one time in eight
-SETTLING = 2770.0  # experience that halves a state's exploration
-SHORTFALL_POWER = 1.5
+NOVELTY = 1.7  # tries after which a random action is taken one time in eight
+SETTLING = 3000.0  # experience that halves a state's exploration
 
 
-@kernel
+@inner
 def neurons(radius: float) -> int:
     count = 0
     for step in range(len(RADII)):
@@ -33,7 +33,7 @@ def sizes(areas: np.ndarray) -> np.ndarray:
     return COUNTS[np.searchsorted(RADII, areas["radius"], "right")]
 
 
-@kernel
+@inner
 def recall(areas: np.ndarray, allowed: np.ndarray, draw: float) -> int:
     """The action of one of the allowed areas' neurons (equation 5); -1 if they have none."""
     total = 0
@@ -47,7 +47,7 @@ def recall(areas: np.ndarray, allowed: np.ndarray, draw: float) -> int:
     return -1
 
 
-@kernel
+@outer
 def favourite(areas: np.ndarray, allowed: np.ndarray) -> int:
     """The allowed action with the largest area; of equals, one that was tried and is worth most."""
     best, best_rank = -1, (-1.0, False, 0.0)
@@ -58,7 +58,7 @@ def favourite(areas: np.ndarray, allowed: np.ndarray) -> int:
     return best
 
 
-@kernel
+@outer
 def decide(
     grid: np.ndarray,
     roots: np.ndarray,
@@ -81,7 +81,7 @@ def decide(
     return recalled if recalled >= 0 else pick(allowed, draw)
 
 
-@kernel
+@outer
 def decide_many(
     grid: np.ndarray,
     roots: np.ndarray,
@@ -98,7 +98,7 @@ def decide_many(
         actions[row] = decide(grid, roots, cells, pairs, table, trust, states[row], allowed[row], draws[row])
 
 
-@kernel
+@outer
 def choose(
     grid: np.ndarray,
     roots: np.ndarray,
@@ -123,5 +123,5 @@ def choose(
     if run["published"]:  # the paper takes "the more desirable"
         return random if areas[random]["worth"] > areas[recalled]["worth"] else recalled, rule
     novelty = (NOVELTY / (NOVELTY + areas[random]["tries"])) ** 3
-    unrest = run["exploration"] * run["shortfall"] ** SHORTFALL_POWER / (1 + cells[cell]["experience"] / SETTLING)
+    unrest = run["exploration"] * run["shortfall"] ** 2 / (1 + cells[cell]["experience"] / SETTLING)
     return random if uniform(stream) < novelty + unrest else recalled, rule

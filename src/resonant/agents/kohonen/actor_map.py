@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resonant.agents.kohonen.actor import sizes
 from resonant.agents.kohonen.quantiser import Quantiser
 from resonant.networks.kohonen import Area, KohonenMemory
+from resonant.networks.kohonen.areas import MIN_RADIUS
 from resonant.rules.rule import Condition
 
 
@@ -25,21 +25,18 @@ class ActorMap(NamedTuple):
 
 
 def lay_out(quantiser: Quantiser, max_areas: int) -> ActorMap:
-    """Store the areas of the most visited states, a whole state at a time while they fit."""
-    cells, pairs = quantiser.cells, quantiser.pairs
-    counts = np.count_nonzero(pairs["radius"] >= 1, axis=1) * (cells["child"] == 0)
-    ranked = np.argsort(-cells["visits"] * (counts > 0), kind="stable")
-    ranked = ranked[counts[ranked] > 0]
-    shown = ranked[: max(1, int(np.searchsorted(counts[ranked].cumsum(), max_areas, "right")))].tolist()
-    boxes = dict(quantiser.boxes())
-    state_bits, action_bits = (max(1, (count - 1).bit_length()) for count in (len(shown), pairs.shape[1]))
-    memory, labels = KohonenMemory(state_bits + action_bits, binary=True, seed=0), {}
-    for number, cell in enumerate(shown):
-        state = _bits(number, state_bits)
-        for action in np.flatnonzero(sizes(pairs[cell])).tolist():
-            area = memory.store(state + _bits(action, action_bits), float(pairs["radius"][cell, action]))
-            labels[area] = Pair(boxes[cell], action, np.array(state + [np.nan] * action_bits))
-    return ActorMap(memory, labels, int(counts.sum()))
+    """Store the areas of the most visited states while whole states fit; of the first, at least its largest."""
+    cells, radii = quantiser.leaves(), quantiser.pairs["radius"]
+    counts = np.count_nonzero(radii >= MIN_RADIUS, axis=1)[cells]
+    shown = cells[: max(1, int(np.searchsorted(counts.cumsum(), max_areas, "right")))]
+    state_bits, action_bits = (max(1, (count - 1).bit_length()) for count in (len(shown), radii.shape[1]))
+    memory, pairs = KohonenMemory(state_bits + action_bits, binary=True, seed=0), {}
+    for number, (cell, conditions) in enumerate(zip(shown, quantiser.boxes(shown), strict=True)):
+        state, largest = _bits(number, state_bits), np.argsort(-radii[cell])[: min(counts[number], max_areas)]
+        for action in sorted(largest.tolist()):
+            area = memory.store(state + _bits(action, action_bits), float(radii[cell, action]))
+            pairs[area] = Pair(conditions, action, np.array(state + [np.nan] * action_bits))
+    return ActorMap(memory, pairs, int(counts.sum()))
 
 
 def _bits(number: int, width: int) -> list[int]:

@@ -1,10 +1,10 @@
-"""Inserted rules: followed at once, put to the test now and then, and overruled when the agent's own choice does better."""
+"""Inserted rules: followed at once, tested now and then, and overruled when the agent's own choice does better."""
 
 import math
 
 import numpy as np
 
-from resonant.compiled import kernel
+from resonant.agents.kohonen.tables import inner, outer
 from resonant.rules.table import matches
 
 PATIENCE = 30.0  # stretches after which a rule is tested half as often as it will be
@@ -14,7 +14,7 @@ REMEMBERED_TRIALS = 400.0  # so that the agent's early blunders do not shield a 
 OVERRULING_SCORE = 3.5  # in standard errors
 
 
-@kernel
+@outer
 def ruling(table: np.ndarray, trust: np.ndarray, state: np.ndarray, allowed: np.ndarray) -> int:
     """The first rule of the table that holds, is allowed and has not been overruled; or -1."""
     row = 0
@@ -26,20 +26,20 @@ def ruling(table: np.ndarray, trust: np.ndarray, state: np.ndarray, allowed: np.
     return -1
 
 
-@kernel
+@inner
 def _score(rule: np.void) -> float:
     """By how many standard errors the agent's own choices have beaten the rule."""
     return rule["lead"] * math.sqrt(rule["trials"] / rule["lead_square"]) if rule["lead_square"] > 0 else 0.0
 
 
-@kernel
+@inner
 def doubt(rule: np.void, shortfall: float) -> float:
     """The chance of setting the rule aside for one step: high where play stays poor, low where tests have failed."""
     ripeness = rule["age"] / (rule["age"] + PATIENCE)
     return ripeness * max(LEAST_DOUBT, shortfall**2) * max(0.25, min(1.0, 1 + _score(rule) / 4))
 
 
-@kernel
+@inner
 def judge(rule: np.void, stretch: int, action: int, lead: float) -> None:
     """Record a step to which the rule applied. `lead` is how much better than the rule's action it turned out."""
     rule["age"] += rule["last_stretch"] != stretch

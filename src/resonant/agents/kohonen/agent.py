@@ -11,6 +11,7 @@ from resonant.agents.kohonen.quantiser import Quantiser
 from resonant.agents.kohonen.settings import KohonenSettings
 from resonant.agents.kohonen.stretch import digest, take_stock
 from resonant.agents.kohonen.tables import RUN, RUN_FIELDS, RUN_SETTINGS, TRUST, TRUST_FIELDS, columns, fill, lengthened
+from resonant.compiled import Pinned
 from resonant.messages import whole_number
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
@@ -21,6 +22,10 @@ from resonant.storage.model_file import Arrays
 STRETCH = 256  # steps after which the agent learns, unless the episode ends first
 LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
 FAMILIAR_VISITS = 3
+
+_choose, _decide, _learn_step, _digest, _take_stock = map(
+    Pinned, (actor.choose, actor.decide, learn_step, digest, take_stock)
+)
 
 
 class KohonenActorCritic(Agent[KohonenSettings]):
@@ -60,7 +65,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._knowledge = *self._memory, self._table, self._trust
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        action, rule = actor.choose(*self._knowledge, self._runs, self._stream, state, allowed)
+        action, rule = _choose.call(*self._knowledge, self._runs, self._stream, state, allowed)
         self._in_hand = allowed, rule
         return action
 
@@ -77,13 +82,13 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         error = 0.0
         if self._published:
             step = state, action, reward, next_state, terminated
-            error = learn_step(*self._memory, self._runs, self._trail, self._length, *step)
+            error = _learn_step.call(*self._memory, self._runs, self._trail, self._length, *step)
         self._steps.append((state, *self._in_hand, action, reward, error))
         self._next_state = next_state
         self._length += 1
         self._return += reward
         if terminated or truncated or self._length % LONGEST_EPISODE == 0:
-            take_stock(self._runs, self._return)
+            _take_stock.call(self._runs, self._return)
             self._return = 0.0
         if terminated or truncated:
             self._digest(terminated)
@@ -96,7 +101,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._steps.clear()
         steps = map(np.array, ((*states, self._next_state), allowed, actions, rules, rewards, errors))
         path = np.zeros(len(states) + 1, np.int64)
-        digest(*self._memory, self._quantiser.statistics, self._trust, self._runs, *steps, path, terminated)
+        _digest.call(*self._memory, self._quantiser.statistics, self._trust, self._runs, *steps, path, terminated)
         self._gather()
 
     def _cut(self) -> None:
@@ -105,7 +110,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._length, self._return = 0, 0.0
 
     def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return actor.decide(*self._knowledge, state, allowed, draw)
+        return _decide.call(*self._knowledge, np.ascontiguousarray(state, float), allowed, draw)
 
     def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
         actions = np.empty(len(states), np.int64)
@@ -127,15 +132,13 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         return self._trust[["uses", "overruled"]].tolist()
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
-        cells, pairs = self._quantiser.cells, self._quantiser.pairs
-        visits, everything = cells["visits"].tolist(), self.task.actions.everything
-        rules = []
-        for cell, conditions in sorted(self._quantiser.boxes(), key=lambda box: -visits[box[0]]):
-            sizes = actor.sizes(pairs[cell])
-            if total := sizes.sum():
-                action = actor.favourite(pairs[cell], everything)
-                note = f"{sizes[action]} of {total} neurons, {visits[cell]:,} visits"
-                rules.append(Rule(conditions, action, self._q(cell, action), note))
+        quantiser, rules = self._quantiser, []
+        cells = quantiser.leaves().tolist()
+        for cell, conditions in zip(cells, quantiser.boxes(cells), strict=True):
+            areas = quantiser.pairs[cell]
+            action, sizes = actor.favourite(areas, self.task.actions.everything), actor.sizes(areas)
+            note = f"{sizes[action]} of {sizes.sum()} neurons, {quantiser.cells['visits'][cell]:,} visits"
+            rules.append(Rule(conditions, action, self._q(cell, action), note))
         return rules, (
             "Advice that is kept decides, the newest first. Elsewhere each learnt rule names a state's largest area; "
             "sampling draws from all of its areas."
@@ -160,7 +163,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         if (rule := ruling(self._table, self._trust, state, allowed)) >= 0:
             parts, familiar = [part(self.advice[rule], 1.0, "advice")], True
         elif total := sizes.sum():
-            box, radii = quantiser.box_around(state), quantiser.pairs["radius"][cell]
+            box, radii = next(quantiser.boxes([cell])), quantiser.pairs["radius"][cell]
             parts = [
                 part(Rule(box, a, self._q(cell, a)), sizes[a] / total, f"{sizes[a]} neurons, radius {radii[a]:.2f}")
                 for a in np.flatnonzero(sizes).tolist()

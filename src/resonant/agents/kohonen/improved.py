@@ -5,49 +5,44 @@ import math
 import numpy as np
 
 from resonant.agents.kohonen.actor import neurons
-from resonant.compiled import kernel
-from resonant.networks.kohonen.areas import MAX_RADIUS, MIN_RADIUS
+from resonant.agents.kohonen.tables import inner
+from resonant.networks.kohonen.areas import MAX_RADIUS
 
-LONGEST_TRACE = 0.9  # lambda, once play is as good as it has ever been
-TRACE_POWER = 4.0
-CROWDING = 0.73  # n visits in one stretch share their luck, so each counts as n ** -CROWDING
-PACE_RATE = 0.2
-CRITIC_POWER = 0.26
-WORTH_PRIOR = 36.0
-WORTH_POWER = 0.935
-LEAST_WORTH_RATE = 0.0044
-VARIANCE_RATE = 0.033
-SHARED_VARIANCE = 0.25
-ACTOR_SETTLING = 1470.0  # experience that halves the actor's steps
+# The critic
+LONGEST_TRACE = 0.9  # lambda once play is as good as it has ever been: look-alike states' values would now mislead
+CROWDING = 0.7  # n visits in one stretch share their luck, so each counts as n ** -CROWDING
+PACE_RATE = 0.3
+CRITIC_POWER = 0.18  # its rate falls as this power of a state's experience
 MOST_EXPERIENCE = 30_000.0  # so that no step size ever vanishes
-LONGEST_STEP = 2.3
-RELAXATION = 0.0126
-CUT = 0.64
-VX = 0.126
-CV = 0.4
-OPT = 0.4
+# An action's worth
+WORTH_PRIOR = 100.0  # it starts as if this many tries had shown no advantage
+WORTH_POWER = 0.9
+LEAST_WORTH_RATE = 0.005
+VARIANCE_RATE = 0.015
+# The areas
+ACTOR_SETTLING = 1500.0  # experience that halves their steps
+STAY = 4.0  # how much faster they settle for each step that stays in the state, as a mixed policy needs fine steps
+RELAXATION = 0.03  # how fast they drift to equal sizes at the greatest shortfall
 
 
-@kernel
-def _expected_worth(areas: np.ndarray, allowed: np.ndarray) -> tuple[float, float]:
-    """The mean worth of a recall, and the highest."""
-    total, count, most = 0.0, 0, -np.inf
+@inner
+def _expected_worth(areas: np.ndarray, allowed: np.ndarray) -> float:
+    """The mean worth of a recall."""
+    total, count = 0.0, 0
     for action in range(len(allowed)):
         size = allowed[action] * neurons(areas[action]["radius"])
         total, count = total + size * areas[action]["worth"], count + size
-        if size:
-            most = max(most, areas[action]["worth"])
-    return (total / count, most) if count else (0.0, 0.0)
+    return total / count if count else 0.0
 
 
-@kernel
+@inner
 def _resize(areas: np.ndarray, allowed: np.ndarray, usual: float, scale: float, rate: float, relaxation: float) -> None:
     """Grow the areas that are worth more than usual and shrink the rest, keeping the largest at full size."""
     largest = 0.0
     for action in range(len(allowed)):
         area = areas[action]
         if allowed[action] and area["tries"] > 0:
-            advantage = min(LONGEST_STEP, max(-LONGEST_STEP, (area["worth"] - usual) / scale))
+            advantage = min(1.0, max(-1.0, (area["worth"] - usual) / scale))
             area["radius"] += rate * advantage - relaxation * area["radius"]
             largest = max(largest, area["radius"])
     for action in range(len(allowed)):
@@ -56,7 +51,7 @@ def _resize(areas: np.ndarray, allowed: np.ndarray, usual: float, scale: float, 
             area["radius"] = min(MAX_RADIUS, max(0.0, area["radius"] - largest + MAX_RADIUS))
 
 
-@kernel
+@inner
 def learn_stretch(
     cells: np.ndarray,
     pairs: np.ndarray,
@@ -74,9 +69,9 @@ def learn_stretch(
     for t in range(len(actions)):
         cells[path[t]]["fresh_visits"] += 1
     trace = run["trace_decay"]
-    trace += max(0.0, LONGEST_TRACE - trace) * (1 - run["shortfall"]) ** TRACE_POWER
+    trace += max(0.0, LONGEST_TRACE - trace) * (1 - run["shortfall"]) ** 3
     target = next_value = cells[path[-1]]["value"]
-    strayed, gap = False, 0.0
+    stay = 0
     for t in range(len(actions) - 1, -1, -1):
         cell, areas = cells[path[t]], pairs[path[t]]
         area = areas[actions[t]]
@@ -87,24 +82,26 @@ def learn_stretch(
         cell["experience"] = experience = min(cell["experience"] + weight, MOST_EXPERIENCE)
 
         # A state's own value says nothing about a step that seems to lead back to it, so there the trace runs on.
-        decay = 1.0 if path[t] == path[t + 1] else trace * (CUT if strayed else 1.0)
-        target = rewards[t] + run["discount"] * (next_value + decay * (target - next_value) + OPT * (1 - decay) * gap)
+        stay = stay + 1 if path[t] == path[t + 1] else 0
+        decay = 1.0 if stay else trace
+        target = rewards[t] + run["discount"] * (next_value + decay * (target - next_value))
         error = target - cell["value"]  # equation 12
         cell["variance"] += weight * max(1 / experience, VARIANCE_RATE) * (error**2 - cell["variance"])
         run["variance"] += (weight * VARIANCE_RATE if run["variance"] else 1.0) * (error**2 - run["variance"])
         if area["tries"] == 0:
             area["radius"] = MAX_RADIUS
-        strayed = area["radius"] < MIN_RADIUS
-        rate = max(run["critic_rate"], (2 + experience) ** -CRITIC_POWER) * (VX if strayed and error < 0 else 1.0)
+        rate = max(run["critic_rate"], (2 + experience) ** -CRITIC_POWER)
         cell["value"] += weight * rate * error  # equation 14
 
         worth = area["worth"]
         area["tries"] += weight
         area["worth"] += weight * max(LEAST_WORTH_RATE, (area["tries"] + WORTH_PRIOR) ** -WORTH_POWER) * (error - worth)
-        usual, most = _expected_worth(areas, allowed[t])
-        scale = math.sqrt(cell["variance"] + SHARED_VARIANCE * run["variance"])
+        usual = _expected_worth(areas, allowed[t])
+        scale = math.sqrt(cell["variance"] + run["variance"])
         if scale > 0:
-            step = weight / (1 + experience / ACTOR_SETTLING)
+            step = weight / (1 + experience * (1 + STAY * stay) / ACTOR_SETTLING)
             _resize(areas, allowed[t], usual, scale, step * run["actor_rate"], step * RELAXATION * run["shortfall"])
-        errors[t], next_value, gap = error, cell["value"], most - usual
-        target -= CV * (worth - usual)
+        errors[t] = error
+        # A state that looks worse than one never met gets the benefit of the doubt, lest early bad luck shut it off.
+        doubt = math.sqrt(cell["variance"] / (1 + experience))
+        next_value = cell["value"] + min(doubt, max(0.0, run["first_value"] - cell["value"]))

@@ -3,13 +3,14 @@
 import numpy as np
 
 from resonant.agents.kohonen.quantiser import admit
-from resonant.compiled import kernel
+from resonant.agents.kohonen.tables import outer
 from resonant.networks.kohonen.areas import FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS
 
 FAINTEST_TRACE = 1e-6
+LARGEST = 1e36  # long traces at a high rate can diverge, and a model must stay finite to be saved
 
 
-@kernel
+@outer
 def learn_step(
     grid: np.ndarray,
     roots: np.ndarray,
@@ -34,7 +35,8 @@ def learn_step(
     # Equations 13 and 14, visit by visit. The trace rises at s(t): at s(t + 1), as printed, nothing is learnt.
     trace = 1.0
     for back in range(min(step + 1, len(trail))):
-        cells[trail[(step - back) % len(trail)]]["value"] += run["critic_rate"] * error * trace
+        earlier = cells[trail[(step - back) % len(trail)]]
+        earlier["value"] = min(LARGEST, max(-LARGEST, earlier["value"] + run["critic_rate"] * error * trace))
         trace *= run["discount"] * run["trace_decay"]
         if trace < FAINTEST_TRACE:
             break

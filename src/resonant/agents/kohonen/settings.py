@@ -9,14 +9,14 @@ from resonant.agents.settings import Settings, setting
 class KohonenSettings(Settings):
     PRESETS = {  # noqa: RUF012
         # The paper prints no values. These are tuned on its task, with its rewards.
-        "paper": {"method": "published", "discount": 0.5, "trace_decay": 0.33, "critic_rate": 0.1},
+        "paper": {"method": "published", "discount": 0.4, "trace_decay": 0.9, "critic_rate": 0.05},
     }
 
     method: str = setting("improved", "How areas learn and actions are chosen.", choices=("improved", "published"))
-    discount: float = setting(0.99, "Gamma of equation 12.", 0, 1)
-    trace_decay: float = setting(0.5, "Lambda of equation 13. The improved method raises it as play gets good.", 0, 1)
-    critic_rate: float = setting(0.1, "Xi of equation 14. The improved method starts higher and falls to it.", 0, 1)
-    actor_rate: float = setting(0.84, "Improved: a radius's step for an advantage of one standard deviation.", 0, 10)
+    discount: float = setting(0.995, "Gamma of equation 12.", 0, 1)
+    trace_decay: float = setting(0.45, "Lambda of equation 13. The improved method raises it as play gets good.", 0, 1)
+    critic_rate: float = setting(0.08, "Xi of equation 14. The improved method starts higher and falls to it.", 0, 1)
+    actor_rate: float = setting(1.7, "Improved: a radius's step for an advantage of one standard deviation.", 0, 10)
     exploration: float = setting(0.1, "Improved: the chance of a random action while play is at its worst.", 0, 1)
     growth: float = setting(0.01, "Published: what a positive TD error adds to a radius.", 0, 3)
     shrinkage: float = setting(0.1, "Published: what a negative TD error takes from a radius.", 0, 3)

@@ -4,15 +4,16 @@ import numpy as np
 
 from resonant.agents.kohonen.advice import judge
 from resonant.agents.kohonen.improved import learn_stretch
-from resonant.agents.kohonen.quantiser import admit, refine
-from resonant.compiled import kernel
+from resonant.agents.kohonen.quantiser import admit
+from resonant.agents.kohonen.splitting import refine
+from resonant.agents.kohonen.tables import outer
 from resonant.networks.kohonen.areas import MIN_RADIUS
 
 LONGEST_HORIZON = 1000.0
-RECENT_RATE = 0.07
+RECENT_RATE = 0.1
 
 
-@kernel
+@outer
 def digest(
     grid: np.ndarray,
     roots: np.ndarray,
@@ -60,7 +61,7 @@ def digest(
         refine(cells, pairs, statistics, run, states, path, actions, errors)
 
 
-@kernel
+@outer
 def take_stock(runs: np.ndarray, episode_return: float) -> None:
     """Update the shortfall, which says how much there is still to gain by exploring."""
     run = runs[0]

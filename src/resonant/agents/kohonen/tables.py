@@ -4,8 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from resonant.compiled import kernel
 from resonant.networks.kohonen.areas import MAX_RADIUS
 from resonant.storage.model_file import Arrays
+
+# No kernel here allocates, so none needs to count references; those that only kernels call compile faster still.
+outer = kernel(_nrt=False)
+inner = kernel(_nrt=False, no_cpython_wrapper=True)
 
 HUGE = 1e200
 Fields = Mapping[str, tuple[type, float, float]]

@@ -1,0 +1,156 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from scipy.stats import chisquare
+
+import resonant
+from resonant import KohonenActorCritic
+from resonant.rules.spans import contains
+
+FOLLOW_THE_WALLS = "IF wall_front = 0 THEN forward\nIF wall_left = 0 THEN left\nELSE right"
+
+
+def maze(layout, reward="steps"):
+    return gymnasium.make("resonant/Maze-v0", layout=layout, reward=reward)
+
+
+def play_corridor(agent, episodes):
+    """Sutton and Barto's short corridor: three cells that look alike, with left and right swapped in the second."""
+    for _ in range(episodes):
+        cell, steps = 0, 0
+        while cell < 3 and steps < 200:
+            right = agent.act(0) == 1
+            cell, steps = max(0, cell + (1 if right != (cell == 1) else -1)), steps + 1
+            agent.observe(-1, 0, cell == 3, steps == 200)
+    return agent
+
+
+def play_bandit(agent, states, best_action):
+    for state in states:
+        agent.observe(float(agent.act(state) == best_action(state)), state, True, False)
+    return agent
+
+
+def test_the_published_method_agrees_with_a_plain_transcription():
+    gamma, decay, xi, random = 0.6, 0.5, 0.2, np.random.default_rng(0)
+    settings = {"preset": "paper", "discount": gamma, "trace_decay": decay, "critic_rate": xi, "growth": 0.125}
+    agent = KohonenActorCritic.from_spaces(Discrete(4), Discrete(3), seed=0, shrinkage=0.25, **settings)
+    values, traces, q, radii, state = np.zeros(4), np.zeros(4), np.zeros((4, 3)), {}, 0
+    for _ in range(600):
+        action, following, ended = agent.act(state), int(random.integers(4)), random.random() < 0.1
+        reward = random.normal(0.5 * action)
+        agent.observe(reward, following, ended, False)
+        target = reward + gamma * values[following] * (not ended)
+        delta = target - values[state]
+        traces = gamma * decay * traces + np.eye(4)[state]
+        values += xi * delta * traces
+        q[state, action] += xi * (target - q[state, action])
+        if (state, action) in radii:
+            radii[state, action] = min(4, radii[state, action] + (0.125 if delta > 0 else -0.25))
+            radii = {pair: radius for pair, radius in radii.items() if radius >= 1}
+        elif delta > 0:
+            radii[state, action] = 2.5
+        state, traces = following, traces * (not ended)
+    learnt = agent.actor_map().pairs.items()
+    assert {(pair.conditions[0].spans[0][0], pair.action): area.radius for area, pair in learnt} == radii
+    for rule in agent.rules().rules:
+        assert rule.q == pytest.approx(q[int(rule.conditions[0].spans[0][0]), rule.action], rel=1e-3)
+
+
+@pytest.mark.parametrize(("layout", "shortest"), [("bend", 8), ("spiral", 14), ("spurs", 13)])
+def test_finds_the_shortest_path(layout, shortest):
+    runs = [KohonenActorCritic(maze(layout), seed=seed).learn(episodes=100) for seed in range(3)]
+    assert np.median([agent.history.lengths[-20:] for agent in runs]) == shortest
+
+
+def test_the_papers_preset_learns_from_the_papers_rewards():
+    agent = KohonenActorCritic(maze("snake", "paper"), seed=0, preset="paper").learn(episodes=100)
+    assert np.mean(agent.history.lengths[-20:]) < 1.25 * 17
+
+
+def test_learns_a_random_policy_and_samples_it_as_the_neurons_of_its_map_would():
+    agent = play_corridor(KohonenActorCritic.from_spaces(Discrete(1), Discrete(2), seed=0), 600)
+    chances = agent.explain(0).values
+    assert 0.45 < chances[1] < 0.72  # the best is 0.586
+    memory, pairs, _ = agent.actor_map()
+    owners = memory.owners[memory.scan(next(iter(pairs.values())).cue)]
+    assert [np.mean(owners == area.number) for area in pairs] == chances.tolist()
+    drawn = agent.predict(np.zeros(20_000, int), deterministic=False)[0]
+    assert chisquare(np.bincount(drawn), 20_000 * chances).pvalue > 0.01
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-6, 0), (1e4, -3e9)])
+def test_cuts_the_one_feature_that_matters_in_any_units(unit, offset):
+    states = np.random.default_rng(0).random((3000, 6)) * unit + offset
+    agent = KohonenActorCritic.from_spaces(Box(-np.inf, np.inf, (6,), np.float64), Discrete(2), seed=0)
+    play_bandit(agent, states, lambda state: state[4] > 0.3 * unit + offset)
+    assert np.mean(agent.predict(states)[0] == (states[:, 4] > 0.3 * unit + offset)) > 0.93
+    assert all(4 in [condition.feature for condition in rule.conditions] for rule in agent.rules().rules)
+
+
+def test_learnt_rules_divide_the_states_exactly_as_the_agent_does():
+    agent = KohonenActorCritic("CartPole-v1", seed=0).learn(4000)
+    rules, states = agent.rules().rules, np.float32(agent.seen.states[:150])
+    edges = [(i, end) for rule in rules for i, spans in rule.conditions for end in spans[0] if np.isfinite(end)]
+    for state, (feature, end) in zip(states, edges, strict=False):
+        state[feature] = end
+    assert len(rules) > 5
+    for state in states:
+        matching = [r for r in rules if all(contains(spans, float(state[i])) for i, spans in r.conditions)]
+        assert [rule.action for rule in matching] == [agent.predict(state)[0]]
+
+
+def test_a_full_quantiser_stops_splitting_but_not_learning():
+    states = np.random.default_rng(0).random((2500, 1)).astype(np.float32)
+    agent = KohonenActorCritic.from_spaces(Box(0, 1, (1,)), Discrete(2), seed=0, max_splits=1)
+    assert play_bandit(agent, states, lambda state: state[0] > 0.45).predict([[0.1], [0.9]])[0].tolist() == [0, 1]
+    assert play_bandit(agent, states, lambda state: state[0] < 0.45).predict([[0.1], [0.9]])[0].tolist() == [1, 0]
+    assert len(agent.rules()) == 2
+
+
+def test_too_many_combinations_for_a_table_go_through_the_tree():
+    states = np.random.default_rng(0).integers(0, 10, (1500, 30))
+    agent = KohonenActorCritic.from_spaces(MultiDiscrete([10] * 30), Discrete(2), seed=0)
+    play_bandit(agent, states, lambda state: state[7] > 4)
+    assert np.mean(agent.predict(states)[0] == (states[:, 7] > 4)) > 0.95
+
+
+def test_good_advice_pays_from_the_first_episode_and_is_kept():
+    agent = KohonenActorCritic(maze("snake"), seed=0).insert_rules(FOLLOW_THE_WALLS).learn(episodes=100)
+    assert agent.history.lengths[0] == 17 and np.mean(agent.history.lengths) < 22
+    assert not any(standing.overruled for standing in agent.standings())
+
+
+def test_explores_where_no_rule_applies():
+    agent = KohonenActorCritic(maze("snake"), seed=0).insert_rules("IF wall_front = 0 THEN forward")
+    assert resonant.evaluate(agent.learn(episodes=100), episodes=1).mean == -17
+
+
+def test_wrong_advice_is_overruled_and_reported():
+    agent = KohonenActorCritic(maze("bend"), seed=0).insert_rules("IF wall_front = 0 THEN left").learn(episodes=200)
+    assert agent.standings()[0].overruled and "overruled" in str(agent.rules())
+    assert resonant.evaluate(agent, episodes=1).mean == -8
+
+
+def test_newer_advice_outranks_older_even_after_loading(tmp_path):
+    agent = KohonenActorCritic.from_spaces(Discrete(3), Discrete(4), seed=0)
+    agent.insert_rules("IF x0 = 0 THEN 1\nELSE 2").insert_rules("IF x0 = 1 THEN 3\nIF x0 <= 1 THEN 0")
+    agent.save(tmp_path / "model")
+    for each in agent, resonant.load(tmp_path / "model"):
+        assert each.predict(np.arange(3))[0].tolist() == [0, 3, 2]
+
+
+@pytest.mark.parametrize("damage", ["loop", "shared", "feature"])
+def test_a_saved_tree_that_is_no_tree_is_refused(damage):
+    snapshot = KohonenActorCritic("CartPole-v1", seed=0).learn(2000).snapshot()
+    children = snapshot.arrays["cells.child"]
+    first, second = np.flatnonzero(children)[:2]
+    if damage == "loop":
+        children[[first, second]] = children[[second, first]]
+    elif damage == "shared":
+        children[second] = children[first]
+    else:
+        snapshot.arrays["cells.feature"][first] = 4
+    with pytest.raises(ValueError, match="do not form a tree"):
+        KohonenActorCritic.from_snapshot(snapshot)
