@@ -7,7 +7,7 @@ import numpy as np
 from resonant.agents.soft_falcon import planning
 from resonant.agents.soft_falcon.learner import Category, Voice, strike_vetoed
 from resonant.agents.soft_falcon.planning import LINK, NODE, NONE, PLAN, VALUE, WEIGHT
-from resonant.agents.soft_falcon.settings import SoftFalconSettings
+from resonant.agents.soft_falcon.settings import USUAL_DISCOUNT, SoftFalconSettings
 from resonant.rules.table import Vetoes
 from resonant.spaces.task import Task
 from resonant.storage.model_file import Arrays
@@ -26,7 +26,7 @@ class Planner:
         self._numbers: dict[bytes, int] = {}  # of the categories, by their templates
         self._templates, self._allowed = np.zeros((64, features)), np.zeros((64, actions), bool)
         self._nodes, self._links, self._plan = np.zeros(64, NODE), np.zeros(64, LINK), np.zeros(1, PLAN)
-        self._plan["discount"] = settings.discount
+        self._plan["discount"] = USUAL_DISCOUNT if settings.discount is None else settings.discount
         self._appraisal = np.zeros((4, actions))
         self.values = self._appraisal[VALUE]
         self.imitates_advice = False

@@ -5,8 +5,8 @@ import numpy as np
 from resonant.agents.soft_falcon.choice import best, select
 from resonant.agents.soft_falcon.diary import NOTHING, TERMINATED, Pages
 from resonant.compiled import kernel, uniform
-from resonant.networks.soft_art.adapt import Trainee, meet, settle, teach
-from resonant.networks.soft_art.vote import Ballot, Net, inner, new_ballot, vote
+from resonant.networks.soft_art.adapt import Trainee, familiarity, meet, settle, teach
+from resonant.networks.soft_art.vote import Ballot, Net, inner, vote
 
 LESSON = np.dtype(
     [
@@ -27,8 +27,8 @@ PUSH, MARGIN = 1.0, 0.5  # for imitation, in typical errors
 
 
 @inner
-def chance_of_random(familiarity: float, curiosity: float) -> float:
-    return (curiosity / (curiosity + familiarity)) ** 2 if curiosity else 0.0
+def chance_of_random(visits: float, curiosity: float) -> float:
+    return (curiosity / (curiosity + visits)) ** 2 if curiosity else 0.0
 
 
 @kernel(_nrt=False)
@@ -89,22 +89,25 @@ def _replay(trainee: Trainee, pages: Pages, lesson: np.ndarray, start: int, end:
         teach(trainee, elected, action, target - values[action], max(rival, 0), push, how["pace"], how["reshape"])
 
 
+@inner
+def _decide(
+    net: Net, ballot: Ballot, visits: np.ndarray, state: np.ndarray, allowed: np.ndarray, draw: float, curiosity: float
+) -> int:
+    known = familiarity(ballot, vote(net, ballot, state)[0], visits)
+    return select(ballot.outputs, allowed, draw, chance_of_random(known, curiosity))
+
+
+@kernel(_nrt=False, nogil=False)  # holding the GIL lets all threads share one ballot
+def decide(
+    net: Net, ballot: Ballot, visits: np.ndarray, state: np.ndarray, allowed: np.ndarray, draw: float, curiosity: float
+) -> int:
+    return _decide(net, ballot, visits, state, allowed, draw, curiosity)
+
+
 @kernel(_nrt=False)
-def poll(net: Net, ballot: Ballot, state: np.ndarray) -> tuple[int, float]:
-    return vote(net, ballot, state)
-
-
-@kernel
-def decide(net: Net, visits: np.ndarray, state: np.ndarray, allowed: np.ndarray, draw: float, curiosity: float) -> int:
-    ballot, familiarity = new_ballot(net), 0.0
-    for k in range(poll(net, ballot, state)[0]):
-        familiarity += ballot.shares[k] * visits[ballot.voters[k]]
-    return select(ballot.outputs, allowed, draw, chance_of_random(familiarity, curiosity))
-
-
-@kernel
 def decide_many(
     net: Net,
+    ballot: Ballot,
     visits: np.ndarray,
     states: np.ndarray,
     allowed: np.ndarray,
@@ -113,4 +116,9 @@ def decide_many(
     actions: np.ndarray,
 ) -> None:
     for row in range(len(states)):
-        actions[row] = decide(net, visits, states[row], allowed[row], draws[row], curiosity)
+        actions[row] = _decide(net, ballot, visits, states[row], allowed[row], draws[row], curiosity)
+
+
+@kernel(_nrt=False)
+def poll(net: Net, ballot: Ballot, state: np.ndarray) -> tuple[int, float]:
+    return vote(net, ballot, state)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from resonant.agents.soft_falcon import replay
-from resonant.agents.soft_falcon.diary import ADVISED, NOTHING, TERMINATED, WATCHED, Diary
+from resonant.agents.soft_falcon.diary import ADVISED, TERMINATED, WATCHED, Diary
 from resonant.agents.soft_falcon.learner import Category, Voice
-from resonant.agents.soft_falcon.settings import SoftFalconSettings
+from resonant.agents.soft_falcon.settings import LOWEST_DISCOUNT, USUAL_DISCOUNT, SoftFalconSettings
 from resonant.compiled import Pinned, uniform
 from resonant.networks.soft_art import SoftART
 from resonant.networks.soft_art.vote import new_ballot
@@ -16,12 +16,13 @@ from resonant.storage.model_file import Arrays
 PERIOD = 16  # steps between rehearsals
 YOUTH, EAGERNESS = 3000, 1.5  # for about that many steps, replay is higher by this share
 MATURITY, LEAST_PACE = 100_000, 0.2  # step sizes have halved after that many steps, and never fall below this share
+HORIZON = 3  # in episodes of the mean length
 CLUES = 10  # endings, or rewards that depended on the state, before there is anything to learn from
 HOLDS = 5, 60  # until then, a random action is held for between so many steps
 HOLD_CHANCE = 0.3
 UNFAMILIAR = 4.0  # times the distance that counts as novel
 
-_explore = Pinned(replay.explore)
+_explore, _rehearse, _decide = map(Pinned, (replay.explore, replay.rehearse, replay.decide))
 
 
 class Voters:
@@ -31,12 +32,13 @@ class Voters:
         self._settings, self._diary, self._stream = settings, diary, stream
         self._network = SoftART(task.features, len(task.actions), settings.max_categories)
         self._trainee, self._novelty = self._network.trainee, 1 / settings.vigilance
+        self._ballot = new_ballot(self._network.settled)  # for predictions
         self.values = self._trainee.ballot.outputs
         self.imitates_advice = self.is_outgrown = False
         self._lesson = np.zeros(1, replay.LESSON)
         self._last_rewards = np.full(len(task.actions), np.inf)  # of each action
         self._age = 0  # steps since the start, or since the task changed
-        self._clues = self._fresh = 0
+        self._episodes = self._clues = self._fresh = 0
         self.cut()
 
     def __len__(self) -> int:
@@ -50,8 +52,7 @@ class Voters:
             if (action := int(pages.actions[row])) >= 0:
                 self.choose(pages.states[row], pages.allowed[row])
                 after = pages.actions[(number + 1) % diary.length]
-                self._take_in(action, pages.rewards[row], after == TERMINATED, number + 1)
-                self._fresh += int(after in (NOTHING, TERMINATED))
+                self._take_in(action, pages.rewards[row], after == TERMINATED, after < 0, number + 1)
         self.cut()
 
     def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
@@ -71,12 +72,9 @@ class Voters:
     def learn(
         self, action: int, reward: float, state: np.ndarray, allowed: np.ndarray, terminated: bool, truncated: bool
     ) -> None:
-        self._take_in(action, reward, terminated, self._diary.last)
-        if terminated or truncated:
-            self.cut()
-            self._fresh += 1  # the next episode's first state takes a row too
+        self._take_in(action, reward, terminated, terminated or truncated, self._diary.last)
 
-    def _take_in(self, action: int, reward: float, terminated: bool, row: int) -> None:
+    def _take_in(self, action: int, reward: float, terminated: bool, ended: bool, row: int) -> None:
         if self._clues < CLUES:
             self._clues += bool(terminated or self._last_rewards[action] not in (reward, np.inf))
             self._last_rewards[action] = reward
@@ -84,13 +82,17 @@ class Voters:
         self._fresh += 1
         if self._age % PERIOD == 0:
             self._rehearse(row)
+        if ended:
+            self._episodes += 1
+            self._fresh += 1  # the next episode's first state takes a row too
+            self.cut()
 
     def _rehearse(self, last: int) -> None:
         settings, age = self._settings, self._age
         pace, reshape = max(LEAST_PACE, 1 / (1 + age / MATURITY)), settings.reshape and self._clues >= CLUES
         imitate = ADVISED if self.imitates_advice else WATCHED
         self._lesson[0] = (
-            settings.discount,
+            self._discount(),
             settings.trace,
             settings.gap,
             pace,
@@ -101,8 +103,15 @@ class Voters:
         )
         stretches = settings.replay * (1 + EAGERNESS / (1 + age / YOUTH)) * PERIOD / replay.STRETCH
         settling = min(1.0, PERIOD / min(settings.settling, age / 10))
-        replay.rehearse(self._trainee, self._diary.pages, self._lesson, self._stream, self._fresh, stretches, settling)
+        _rehearse.call(self._trainee, self._diary.pages, self._lesson, self._stream, self._fresh, stretches, settling)
         self._fresh = 0
+
+    def _discount(self) -> float:
+        """Looking much farther ahead than episodes last only blurs the gap between a direct way and a detour."""
+        if self._settings.discount is not None:
+            return self._settings.discount
+        horizon = HORIZON * self._age / max(self._episodes, 1)
+        return min(max(1 - 1 / horizon, LOWEST_DISCOUNT), USUAL_DISCOUNT)
 
     def cut(self) -> None:
         self._hold = self._held = 0
@@ -110,28 +119,28 @@ class Voters:
     def reopen(self) -> None:
         visits = self._trainee.visits
         np.minimum(visits, self._settings.curiosity / 2, out=visits)
-        self._age = self._clues = 0
+        self._age = self._episodes = self._clues = 0
 
     def forbid(self, vetoes: Vetoes) -> None:
         """All that is replayed comes from the diary, whose masks are already put right."""
 
     def decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return replay.decide(
-            self._network.settled, self._trainee.visits, state, allowed, draw, self._settings.curiosity
-        )
+        state, allowed = np.ascontiguousarray(state, float), np.ascontiguousarray(allowed, bool)
+        net, visits = self._network.settled, self._trainee.visits
+        return _decide.call(net, self._ballot, visits, state, allowed, float(draw), self._settings.curiosity)
 
     def decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        actions, visits = np.empty(len(states), np.int64), self._trainee.visits
-        replay.decide_many(self._network.settled, visits, states, allowed, draws, self._settings.curiosity, actions)
+        net, visits, actions = self._network.settled, self._trainee.visits, np.empty(len(states), np.int64)
+        replay.decide_many(net, new_ballot(net), visits, states, allowed, draws, self._settings.curiosity, actions)
         return actions
 
     def appraise(self, state: np.ndarray) -> np.ndarray:
-        ballot = new_ballot.py_func(self._network.settled)
+        ballot = new_ballot(self._network.settled)
         replay.poll(self._network.settled, ballot, state)
         return ballot.outputs
 
     def voices(self, state: np.ndarray) -> tuple[list[Voice], bool]:
-        network, ballot = self._network, new_ballot.py_func(self._network.settled)
+        network, ballot = self._network, new_ballot(self._network.settled)
         elected, nearest = replay.poll(network.settled, ballot, state)
         slots, shares = ballot.voters[:elected], ballot.shares[:elected].astype(float)
         shares /= shares.sum() or 1
@@ -150,11 +159,12 @@ class Voters:
     def arrays(self) -> dict[str, np.ndarray]:
         return {
             **self._network.arrays(),
-            "voters.counts": np.array([self._age, self._clues, self._fresh], np.int64),
+            "voters.counts": np.array([self._age, self._episodes, self._clues, self._fresh], np.int64),
             "voters.last_rewards": self._last_rewards,
         }
 
     def restore(self, arrays: Arrays) -> None:
         self._network.restore(arrays)
-        self._age, self._clues, self._fresh = arrays.take("voters.counts", np.int64, (3,), 0, 2**53).tolist()
+        counts = arrays.take("voters.counts", np.int64, (4,), 0, 2**53).tolist()
+        self._age, self._episodes, self._clues, self._fresh = counts
         self._last_rewards = arrays.take("voters.last_rewards", float, self._last_rewards.shape, high=np.inf)

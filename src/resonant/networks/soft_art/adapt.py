@@ -11,19 +11,20 @@ from resonant.networks.soft_art.vote import ATTENTION, NUMBER, TEMPLATE, Ballot,
 MEAN, VARIANCE = 0, 1
 
 WAIT = 0.7  # states between new categories, for each that exists: attention is learnt while there are still few
+WEAR = 40.0  # visits after which half the distance counts as novel
 INHERITANCE = 0.3  # how much of its neighbours' attention a new category takes on
-FIRST_VARIANCE, LEAST_VARIANCE = 0.02, float32(0.001)
-OUTLIER = 3.0  # errors are cut off at this many times their root mean square
+FIRST_VARIANCE, LEAST_VARIANCE = 0.02, float32(0.004)
+OUTLIER = 4.0  # errors are cut off at this many times their root mean square
 
 # Step sizes. Most of an error goes to the plane that all outputs share, so that their small differences survive.
-COMMON, OWN = float32(0.5), float32(0.04)
-TREND_COMMON, TREND_OWN = float32(0.01), float32(0.014)
-SLOPES = float32(0.8)
+COMMON, OWN = float32(0.5), float32(0.03)
+TREND_COMMON, TREND_OWN = float32(0.01), float32(0.01)
+SLOPES = float32(0.65)
 MOMENTS, TREND_MOMENTS = float32(0.005), float32(0.0003)
-MOVE, FOCUS, RELEVANCE = float32(0.3), float32(0.45), float32(0.1)
-LEAST_SHARE = float32(0.01)  # smaller voters are not worth teaching
+MOVE, FOCUS, RELEVANCE = float32(0.3), float32(0.6), float32(0.05)
+LEAST_SHARE = float32(0.03)  # smaller voters are not worth teaching
 ATTENTION_LIMITS, LEAST_RELEVANCE = (float32(0.01), float32(100)), float32(0.003)
-ALL_RELEVANCE = float32(1 / 0.15**2)  # a point is at distance 1 if it differs by 15% of the range in every input
+ALL_RELEVANCE = float32(1 / 0.19**2)  # a point is at distance 1 if it differs by 19% of the range in every input
 
 
 class Trainee(NamedTuple):
@@ -39,24 +40,36 @@ class Trainee(NamedTuple):
 
 
 @inner
-def meet(trainee: Trainee, state: np.ndarray, vigilance: float) -> float:
-    """Vote on a state really met, making a category for it if it is novel. Returns the voters' mean visits."""
+def meet(trainee: Trainee, state: np.ndarray, novelty: float) -> float:
+    """Vote on a state really met, making a category for it if it is novel. Returns the voters' mean visits.
+
+    A state is novel if the nearest category is farther than `novelty`. While there is room, vigilance rises with
+    the visits, so that categories are finest where most time is spent.
+    """
     net, ballot, tally = trainee.net, trainee.ballot, trainee.net.tally[0]
     _widen(trainee, state)
     elected, nearest = vote(net, ballot, state)
     tally["wait"] -= 1
-    if nearest > vigilance and tally["wait"] <= 0:
-        slot = tally["count"] if tally["count"] < len(net.planes) - 1 else _crowded(trainee, nearest / 2)
+    has_room = tally["count"] < len(net.planes) - 1
+    if tally["wait"] <= 0 and nearest * (1 + has_room * familiarity(ballot, elected, trainee.visits) / WEAR) > novelty:
+        slot = tally["count"] if has_room else _crowded(trainee, nearest / 2)
         if slot >= 0:
             _commit(trainee, slot, elected)
         tally["count"] = max(tally["count"], slot + 1)
         tally["wait"] = WAIT * tally["count"]
         elected, nearest = vote(net, ballot, state)
-    familiarity = 0.0
+    known = familiarity(ballot, elected, trainee.visits)
     for k in range(elected):
-        familiarity += ballot.shares[k] * trainee.visits[ballot.voters[k]]
         trainee.visits[ballot.voters[k]] += ballot.shares[k]
-    return familiarity
+    return known
+
+
+@inner
+def familiarity(ballot: Ballot, elected: int, visits: np.ndarray) -> float:
+    total = 0.0
+    for k in range(elected):
+        total += ballot.shares[k] * visits[ballot.voters[k]]
+    return total
 
 
 @inner
@@ -160,7 +173,7 @@ def teach(
             length += slope * gap
             offset += slope * mean
         slopes[inputs] = float32(1) - offset
-        step = float32(pace) * share / (float32(1) + float32(0.65) * length)
+        step = float32(pace) * share / (float32(1) + float32(0.75) * length)
         for_all, for_one = (TREND_COMMON, TREND_OWN) if is_trend else (COMMON, OWN)
         _add(planes, common, step * for_all * float32(error), slopes)
         _add(planes, own, step * for_one * float32(error + push * typical), slopes)

@@ -27,7 +27,7 @@ class SoftART:
         moments[-1, VARIANCE] = 0.1
         self.features, self.tally = features, net.tally[0]
         self.settled = net._replace(shapes=shapes.copy(), planes=np.zeros((slots, size), np.float32))
-        rooms = vote.new_ballot.py_func(net), np.zeros(slots), np.zeros((2, len(inputs) + 1), np.float32)
+        rooms = vote.new_ballot(net), np.zeros(slots), np.zeros((2, len(inputs) + 1), np.float32)
         self.trainee = Trainee(net, self.settled, moments, np.zeros(slots), *rooms)
 
     def __len__(self) -> int:

@@ -15,7 +15,7 @@ from numpy import float32
 
 from resonant.compiled import kernel
 
-inner = kernel(_nrt=False, fastmath=True, no_cpython_wrapper=True)
+inner = kernel(_nrt=False, fastmath=True, no_cpython_wrapper=True, forceinline=True)
 
 # How one input is read from a feature: as a number, as a flag for one value, or as one binary digit.
 NUMBER, FLAG, DIGIT = range(3)
@@ -34,7 +34,7 @@ TALLY = np.dtype(
 TEMPLATE, ATTENTION = 0, 1
 
 REACH = float32(3.0)
-MOST_VOTERS = 16
+MOST_VOTERS = 12
 FARTHEST = 2.0  # inputs run from -0.5 to 0.5 over the range seen so far, and are cut off here
 
 
@@ -58,7 +58,6 @@ class Ballot(NamedTuple):
     outputs: np.ndarray
 
 
-@kernel
 def new_ballot(net: Net) -> Ballot:
     slots, size = net.planes.shape
     width = len(net.inputs) + 1
