@@ -76,9 +76,7 @@ def report(name: str, task: str, seeds: range, jobs: int | None) -> None:
     floor = random_return(case.env, 500)
     top = resonant.evaluate(resonant.RuleList.load(advice(task, "good")), episodes=5 * case.test_episodes, seed=0).mean
     print(f"\n{name} on {case.env}, {case.steps:,} steps: random play gets {floor:.3g}, and the good rules {top:.3g}\n")
-    print(
-        f"| Advice | First {case.first_episodes} episodes | Worst twentieth | Greedy half way | At the end | Overruled |"
-    )
+    print(f"| Advice | First {case.first_episodes} episodes | Worst twentieth | Half way | At the end | Overruled |")
     print("|---" * 6 + "|")
     for kind in ("none", "good", "partial", "mediocre", "wrong"):
         *scores, overruled = np.transpose(run_all(run, [(name, task, kind, seed) for seed in seeds], jobs=jobs))

@@ -96,7 +96,7 @@ SUITES = {
 
 
 def run(job: tuple[Row, int]) -> tuple[list[float], int, float]:
-    """The return at each of the row's steps, then the number of categories and the CPU seconds of training."""
+    """The return at each of the row's steps, the number of categories, and the CPU seconds of training."""
     row, seed = job
     agent = resonant.SoftFalcon((row.before or row.env)(), seed=seed, **dict(row.settings))
     if row.before:
@@ -118,9 +118,10 @@ def report(row: Row, seeds: range, jobs: int | None) -> None:
         f"{steps:,} | {np.median(scores):.4g} ({scores.min():.4g}) | {(scores >= row.goal).sum()}/{len(scores)}"
         for steps, scores in zip(row.steps, returns.T, strict=True)
     ]
+    cost = f"{np.median(categories):.0f} | {np.median(seconds):.1f}"
     early = cells[0] if len(cells) > 1 else " | | "
     print(
-        f"| {row.name} | {row.goal:g} | {early} | {cells[-1]} | {np.median(categories):.0f} | {np.median(seconds):.1f} |",
+        f"| {row.name} | {row.goal:g} | {early} | {cells[-1]} | {cost} |",
         flush=True,
     )
 

@@ -16,11 +16,11 @@ from resonant.rules.table import first_match, tabulate
 from resonant.storage.model_file import Arrays
 
 GRACE_SPELLS, GRACE_STEPS = 20, 1000  # new advice is put to the test after either
-TRIAL_COST = 0.04  # the share of the advice's lead over ignorant play that trials may give up
+TRIAL_COST = 0.03  # the share of the advice's lead over ignorant play that trials may give up
 MOST_TRIALS = 0.6  # the share of spells, once they cost nothing
 FEWEST_SPELLS = 4  # of each kind, for a verdict
 VERDICT = 2.5  # standard errors
-MEMORY = 0.2  # a new score weighs this much, over the root of the count: old scores fade as the agent improves
+MEMORY = 0.2  # the least weight of a new score, over the root of the count: old ones fade as the agent improves
 
 
 @dataclass
@@ -32,14 +32,16 @@ class Scores:
     variance: float = 0.0
     weights_squared: float = 0.0
     lowest_mean: float = 0.0
+    highest: float = 0.0
 
     def add(self, score: float) -> None:
         self.count += 1
-        weight, surprise = max(1 / self.count, MEMORY / sqrt(self.count)), score - self.mean
+        weight, surprise = max(2 / (self.count + 1), MEMORY / sqrt(self.count)), score - self.mean
         self.mean += weight * surprise
         self.variance = (1 - weight) * (self.variance + weight * surprise**2)
         self.weights_squared = (1 - weight) ** 2 * self.weights_squared + weight**2
         self.lowest_mean = self.mean if self.count <= FEWEST_SPELLS else min(self.lowest_mean, self.mean)
+        self.highest = max(self.highest, score) if self.count > 1 else score
 
     @property
     def error_squared(self) -> float:
@@ -93,19 +95,19 @@ class Advice:
         if self.in_force:
             _overwrite(self._table, self._actions, states, allowed, actions)
 
-    def consult(self, state: np.ndarray, allowed: np.ndarray, values: np.ndarray) -> int:
-        """The action that a rule imposes in training, or -1. The agent's own `values` say how far it disagrees."""
+    def consult(self, state: np.ndarray, allowed: np.ndarray) -> tuple[int, bool]:
+        """In training: the index of the trusted rule that matches, or -1, and whether it is to be followed."""
         if (index := self.match(state, allowed)) < 0:
-            return -1
-        action = self.rules[index].action
-        _doubt(self._doubts, index, action, values, allowed)
+            return -1, False
         if self._score is None:
             self._score = 0.0
             self._on_trial = uniform(self._stream) < self._trial_share()
-        if self._on_trial:
-            return -1
-        self.uses[index] += 1
-        return action
+        self.uses[index] += not self._on_trial
+        return index, not self._on_trial
+
+    def weigh(self, index: int, allowed: np.ndarray, values: np.ndarray) -> None:
+        """Note how much a matching rule gives up, by the agent's own action values."""
+        _doubt(self._doubts, index, self.rules[index].action, values, allowed)
 
     def credit(self, reward: float, is_flawless: bool) -> None:
         if self._score is not None:
@@ -126,11 +128,6 @@ class Advice:
             self._overrule()
         return self._on_trial
 
-    @property
-    def leads(self) -> bool:
-        """Whether the advice is known to be ahead, and so worth imitating."""
-        return self.in_force and self._free.count > 0 and self._advised.mean > self._free.mean
-
     def _trial_share(self) -> float:
         advised, free = self._advised, self._free
         if self._flawless or not advised.count:
@@ -139,7 +136,9 @@ class Advice:
             return float(advised.count >= GRACE_SPELLS or self._advised_steps >= GRACE_STEPS)
         if (lead := advised.mean - free.mean) <= 0:
             return MOST_TRIALS
-        return min(MOST_TRIALS, TRIAL_COST * (advised.mean - free.lowest_mean) / lead)
+        # Trials may also cost as much as the advice usually falls short of its own best.
+        affordable = TRIAL_COST * (advised.mean - free.lowest_mean) + max(advised.highest - advised.mean, 0)
+        return min(MOST_TRIALS, affordable / lead)
 
     def _overrule(self) -> None:
         given_up, matches = self._doubts
@@ -167,7 +166,7 @@ class Advice:
         self.uses = arrays.take("advice.uses", np.int64, (count,), low=0)
         self.overruled = arrays.take("advice.overruled", bool, (count,))
         self._doubts = arrays.take("advice.doubts", float, (2, count), low=0)
-        scores = arrays.take("advice.scores", float, (2, 5), -1e100, 1e100).tolist()
+        scores = arrays.take("advice.scores", float, (2, 6), -1e100, 1e100).tolist()
         self._advised, self._free = (Scores(*row) for row in scores)
         if any(min(each.count, each.variance, each.error_squared) < 0 for each in (self._advised, self._free)):
             raise ValueError("the scores of its advice cannot have come from any spells")

@@ -5,7 +5,7 @@ import numpy as np
 from resonant.agents.agent import Agent
 from resonant.agents.soft_falcon.advice import Advice
 from resonant.agents.soft_falcon.describe import as_rule
-from resonant.agents.soft_falcon.diary import ADVISED, OWN, WATCHED, Diary
+from resonant.agents.soft_falcon.diary import Diary
 from resonant.agents.soft_falcon.learner import Learner, strike_vetoed
 from resonant.agents.soft_falcon.planner import Planner
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
@@ -48,7 +48,6 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _soften(self) -> None:
         self._learner = voters = Voters(self.task, self.settings, self._diary, self._stream)
-        voters.imitates_advice = self._advice.leads
         voters.catch_up()
 
     # Acting and learning
@@ -58,10 +57,13 @@ class SoftFalcon(Agent[SoftFalconSettings]):
             self._diary.arrive(state, allowed)
         elif self._arrived_with is not allowed:
             self._diary.narrow(allowed)
-        self._arrived_with, self._chooser = allowed, OWN
-        self._intended = self._learner.choose(state, allowed)
-        if self._advice.in_force and (advised := self._advice.consult(state, allowed, self._learner.values)) >= 0:
-            self._intended, self._chooser = advised, ADVISED
+        self._arrived_with = allowed
+        rule, is_binding = self._advice.consult(state, allowed) if self._advice.in_force else (-1, False)
+        self._intended = self._learner.choose(state, allowed, not (is_binding or self._watching))
+        if rule >= 0:
+            self._advice.weigh(rule, allowed, self._learner.values)
+            if is_binding:
+                self._intended = self.advice[rule].action
         return self._intended
 
     def _update(
@@ -75,7 +77,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         truncated: bool,
     ) -> None:
         self._watching = WATCHING if action != self._intended else max(self._watching - 1, 0)
-        self._diary.leave(action, reward, WATCHED if self._watching else self._chooser)
+        self._diary.leave(action, reward, self._watching > 0)
         self._diary.arrive(next_state, next_allowed, terminated)
         self._arrived_with = None if terminated or truncated else next_allowed
         self._learner.learn(action, reward, next_state, next_allowed, terminated, truncated)
@@ -92,7 +94,6 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _end_spell(self) -> None:
         was_trial = self._advice.end_spell()
-        self._learner.imitates_advice = self._advice.leads
         if not was_trial and self._watch.fell(self._spell_score, self._spell_length):
             self.changes += 1
             self._diary.keep_only(self._watch.recent_steps)
@@ -121,7 +122,6 @@ class SoftFalcon(Agent[SoftFalconSettings]):
     def _advise(self, rules: list[Rule]) -> None:
         if rules:
             self._advice.add(rules)
-            self._learner.imitates_advice = False
         pages = self._diary.written()
         strike_vetoed(self.vetoes, pages.states, pages.allowed)
         self._learner.forbid(self.vetoes)
@@ -177,6 +177,5 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         if self.is_exact and not is_exact:
             self._soften()
         self._learner.restore(arrays)
-        self._learner.imitates_advice = self._advice.leads
         self._diary.restore(arrays)
         self._watch.restore(arrays)

@@ -11,8 +11,6 @@ MAX_BYTES = 2**26
 
 # In place of an action: what came after a state in which none was taken.
 NOTHING, TERMINATED = -1, -2
-# Who chose an action.
-OWN, ADVISED, WATCHED = 0, 1, 2
 
 
 class Pages(NamedTuple):
@@ -22,7 +20,7 @@ class Pages(NamedTuple):
     allowed: np.ndarray
     actions: np.ndarray
     rewards: np.ndarray
-    choosers: np.ndarray
+    watched: np.ndarray  # the action was a teacher's
 
 
 class Diary:
@@ -35,7 +33,7 @@ class Diary:
             np.zeros((length, actions), bool),
             np.zeros(length, np.int16),
             np.zeros(length),
-            np.zeros(length, np.int8),
+            np.zeros(length, bool),
         )
         self.last = -1  # the number of the newest row
         self._start = 0
@@ -55,9 +53,9 @@ class Diary:
         """Correct the newest state's mask."""
         self.pages.allowed[self.last % self.length] = allowed
 
-    def leave(self, action: int, reward: float, chooser: int) -> None:
+    def leave(self, action: int, reward: float, watched: bool) -> None:
         pages, row = self.pages, self.last % self.length
-        pages.actions[row], pages.rewards[row], pages.choosers[row] = action, reward, chooser
+        pages.actions[row], pages.rewards[row], pages.watched[row] = action, reward, watched
 
     def keep_only(self, rows: int) -> None:
         self._start = max(self._start, self.last - rows)
@@ -72,9 +70,9 @@ class Diary:
     def restore(self, arrays: Arrays) -> None:
         self._start, rows = arrays.take("diary.rows", np.int64, (2,), 0, 2**53).tolist()
         self.last = rows - 1
-        limits = {"actions": (TERMINATED, len(self._task.actions) - 1), "choosers": (OWN, WATCHED)}
         for name, column in (pages := self.written())._asdict().items():
-            column[:] = arrays.take(f"diary.{name}", column.dtype, column.shape, *limits.get(name, (-1e30, 1e30)))
+            limits = (TERMINATED, len(self._task.actions) - 1) if name == "actions" else (-1e30, 1e30)
+            column[:] = arrays.take(f"diary.{name}", column.dtype, column.shape, *limits)
         self._task.features.check_batch(pages.states)
         if self._start > max(self.last, 0) or not pages.allowed.any(axis=1).all():
             raise ValueError("its remembered steps do not fit together")

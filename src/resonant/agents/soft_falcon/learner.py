@@ -30,14 +30,13 @@ class Voice(NamedTuple):
 class Learner(Protocol):
     summary: str  # how its categories decide, in a sentence
     values: np.ndarray  # of each action, in the state last given to `choose`
-    imitates_advice: bool
     is_outgrown: bool  # the task has proved too large for it
 
     def __len__(self) -> int:
         """The number of categories."""
 
-    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        """Take note of a state, and say what to do there while training."""
+    def choose(self, state: np.ndarray, allowed: np.ndarray, is_free: bool) -> int:
+        """Take note of a state, and say what to do there while training. Unless it is free, a rule will decide."""
 
     def learn(
         self, action: int, reward: float, state: np.ndarray, allowed: np.ndarray, terminated: bool, truncated: bool

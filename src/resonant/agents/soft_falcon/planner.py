@@ -29,7 +29,6 @@ class Planner:
         self._plan["discount"] = USUAL_DISCOUNT if settings.discount is None else settings.discount
         self._appraisal = np.zeros((4, actions))
         self.values = self._appraisal[VALUE]
-        self.imitates_advice = False
         self._here = self._link_count = self._steps = 0
         self._most_nodes = MOST_BYTES // (16 * features + actions + 128)
         self._real = [index for index, feature in enumerate(task.features) if feature.is_real]
@@ -41,7 +40,7 @@ class Planner:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+    def choose(self, state: np.ndarray, allowed: np.ndarray, is_free: bool) -> int:
         node = self._here = self._find(state, allowed, 0.0)
         self._allowed[node] = allowed
         return planning.explore(self._plan, self._nodes, self._links, node, allowed, self._appraisal, self._stream)

@@ -15,7 +15,6 @@ LESSON = np.dtype(
         ("gap", float),
         ("pace", float),  # scales every step size
         ("reshape", bool),
-        ("imitate", np.int64),  # actions are imitated if their chooser is this or higher
         ("first", np.int64),  # the rows of the diary that may be replayed
         ("last", np.int64),
     ]
@@ -33,10 +32,16 @@ def chance_of_random(visits: float, curiosity: float) -> float:
 
 @kernel(_nrt=False)
 def explore(
-    trainee: Trainee, state: np.ndarray, allowed: np.ndarray, stream: np.ndarray, novelty: float, curiosity: float
+    trainee: Trainee,
+    state: np.ndarray,
+    allowed: np.ndarray,
+    stream: np.ndarray,
+    novelty: float,
+    curiosity: float,
+    visit: bool,
 ) -> int:
     """The best action, or a random one with a chance that falls with the visits of the categories that vote."""
-    chance = chance_of_random(meet(trainee, state, novelty), curiosity)
+    chance = chance_of_random(meet(trainee, state, novelty, visit), curiosity)
     return select(trainee.ballot.outputs, allowed, uniform(stream), chance)
 
 
@@ -82,7 +87,7 @@ def _replay(trainee: Trainee, pages: Pages, lesson: np.ndarray, start: int, end:
 
         # Nothing corrects an action that is never taken, so one that a teacher passes over is held just below.
         rival, push = best(values, allowed, action), 0.0
-        if pages.choosers[row] < how["imitate"]:
+        if not pages.watched[row]:
             target -= how["gap"] * shortfall  # advantage learning (Bellemare and others, 2016)
         elif rival >= 0 and values[rival] > values[action] - MARGIN * np.sqrt(trainee.net.tally[0]["error"]):
             push = PUSH

@@ -3,7 +3,7 @@
 import numpy as np
 
 from resonant.agents.soft_falcon import replay
-from resonant.agents.soft_falcon.diary import ADVISED, TERMINATED, WATCHED, Diary
+from resonant.agents.soft_falcon.diary import TERMINATED, Diary
 from resonant.agents.soft_falcon.learner import Category, Voice
 from resonant.agents.soft_falcon.settings import LOWEST_DISCOUNT, USUAL_DISCOUNT, SoftFalconSettings
 from resonant.compiled import Pinned, uniform
@@ -34,7 +34,7 @@ class Voters:
         self._trainee, self._novelty = self._network.trainee, 1 / settings.vigilance
         self._ballot = new_ballot(self._network.settled)  # for predictions
         self.values = self._trainee.ballot.outputs
-        self.imitates_advice = self.is_outgrown = False
+        self.is_outgrown = False
         self._lesson = np.zeros(1, replay.LESSON)
         self._last_rewards = np.full(len(task.actions), np.inf)  # of each action
         self._age = 0  # steps since the start, or since the task changed
@@ -50,14 +50,15 @@ class Voters:
         for number in range(diary.first, diary.last):
             row = number % diary.length
             if (action := int(pages.actions[row])) >= 0:
-                self.choose(pages.states[row], pages.allowed[row])
+                self.choose(pages.states[row], pages.allowed[row], not pages.watched[row])
                 after = pages.actions[(number + 1) % diary.length]
                 self._take_in(action, pages.rewards[row], after == TERMINATED, after < 0, number + 1)
         self.cut()
 
-    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+    def choose(self, state: np.ndarray, allowed: np.ndarray, is_free: bool) -> int:
+        # Following a rule is no visit, as it leaves the other actions as unknown as they were.
         stream, curiosity = self._stream, self._settings.curiosity
-        action = _explore.call(self._trainee, state, allowed, stream, self._novelty, curiosity)
+        action = _explore.call(self._trainee, state, allowed, stream, self._novelty, curiosity, is_free)
         if self._clues >= CLUES or not curiosity:
             return action
         # Nothing has told one state from another yet. Held actions carry farther than fresh ones, which cancel out.
@@ -90,14 +91,12 @@ class Voters:
     def _rehearse(self, last: int) -> None:
         settings, age = self._settings, self._age
         pace, reshape = max(LEAST_PACE, 1 / (1 + age / MATURITY)), settings.reshape and self._clues >= CLUES
-        imitate = ADVISED if self.imitates_advice else WATCHED
         self._lesson[0] = (
             self._discount(),
             settings.trace,
             settings.gap,
             pace,
             reshape,
-            imitate,
             self._diary.first,
             last,
         )

@@ -40,7 +40,7 @@ class Trainee(NamedTuple):
 
 
 @inner
-def meet(trainee: Trainee, state: np.ndarray, novelty: float) -> float:
+def meet(trainee: Trainee, state: np.ndarray, novelty: float, visit: bool) -> float:
     """Vote on a state really met, making a category for it if it is novel. Returns the voters' mean visits.
 
     A state is novel if the nearest category is farther than `novelty`. While there is room, vigilance rises with
@@ -60,7 +60,7 @@ def meet(trainee: Trainee, state: np.ndarray, novelty: float) -> float:
         elected, nearest = vote(net, ballot, state)
     known = familiarity(ballot, elected, trainee.visits)
     for k in range(elected):
-        trainee.visits[ballot.voters[k]] += ballot.shares[k]
+        trainee.visits[ballot.voters[k]] += ballot.shares[k] * visit
     return known
 
 
