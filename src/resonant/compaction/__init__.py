@@ -22,7 +22,7 @@ from resonant.spaces.source import Env
 if TYPE_CHECKING:
     from resonant.agents.agent import Agent
 
-STEPS_PER_RULE, EPISODES_PER_RULE, MOST_STEPS = 30_000, 200, 1_100_000  # the default budget
+STEPS_PER_RULE, EPISODES_PER_RULE, MOST_STEPS = 30_000, 200, 1_000_000  # the default budget
 WATCH, MEASURE = 0.03, 0.04  # its shares for watching the agent, and for each of the two final scores
 
 Progress = Callable[[float, str], None]

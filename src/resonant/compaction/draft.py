@@ -12,7 +12,6 @@ from resonant.compaction.grid import Grid
 from resonant.compiled import kernel
 from resonant.rules.rule import Rule
 
-
 MOST_RULES = 64  # one bit each
 
 

@@ -2,16 +2,15 @@
 
 import numpy as np
 
+from resonant.compaction.bounds import Bounds
 from resonant.compaction.draft import Draft
 from resonant.compaction.grid import Grid
 from resonant.compaction.imitation import Imitator, Lessons
 from resonant.compaction.race import Champion
-from resonant.compaction.thresholds import Bounds
 from resonant.rules.policy import Policy
 
 LESSONS = 3000
-KINDS = [0.3, 0.2, 0.5]
-CHOICES = [1, 3, 8]
+REFIT, SHIFT = 0.4, 0.25  # the shares of these two kinds of edit; the rest redirect one decision
 
 
 class Editor:
@@ -31,15 +30,13 @@ class Editor:
 
     def propose(self) -> tuple[Draft, int | None]:
         """An edited draft, and the episode that it was made for, if any."""
-        rng = self._rng
-        kind = rng.choice(3, p=KINDS)
-        self.kind = kind
-        if kind == 0:
+        rng, kind = self._rng, self._rng.random()
+        if kind < REFIT:
             return self._imitator.fit(self._imitator.move(self.draft), rng.choice([0, 0, 3, 10])), None
-        if kind == 1 and len(self._bounds.cells):
+        if kind < REFIT + SHIFT and len(self._bounds.cells):
             return self._shifted(), None
         lesson = self._doubtful()
-        edits = [self._redirected(lesson) for _ in range(rng.choice(CHOICES))]
+        edits = [self._redirected(lesson) for _ in range(rng.choice([1, 3, 8]))]
         return min(edits, key=self._imitator.loss), int(self._champion.owners[self._rows[lesson]])
 
     def _shifted(self) -> Draft:
@@ -56,7 +53,7 @@ class Editor:
 
     def _redirected(self, lesson: int) -> Draft:
         """The draft, changed so that the rule that fires in this state no longer does."""
-        draft, grid, rng = self.draft, self._grid, self._rng
+        draft, rng = self.draft, self._rng
         cells, allowed, costs = (array[lesson] for array in self._lessons)
         row, last = self._rows[lesson], draft.size - 1
         rule, taken = min(self._champion.fired[row], last), self._champion.actions[row]
@@ -65,14 +62,19 @@ class Editor:
             return draft
         action = others[costs[others].argmin()] if rng.random() < 0.7 else rng.choice(others)
         feature, kind = rng.integers(len(cells)), rng.random()
-        if kind < 0.25 and rule < last:
+        if kind < 0.25 and rule < last:  # shut the state out of its rule
             return draft.with_cells(rule, self._side(feature, cells[feature]), False)
-        if kind < 0.55 and len(rivals := np.flatnonzero(draft.actions[:last] == action)):
+        if kind < 0.55 and len(rivals := np.flatnonzero(draft.actions[:last] == action)):  # let another rule take it
             rival = rng.choice(rivals)
             box = self._widened(draft.boxes[rival], cells)
             return draft.without(rival).inserted(min(rival, rule), box, action)
         if kind < 0.62:
             return draft.with_action(rule, action)
+        return self._with_new_rule(rule, cells, action)
+
+    def _with_new_rule(self, rule: int, cells: np.ndarray, action: int) -> Draft:
+        """A rule around the state goes in ahead of this one; in a full list, one that is little used makes room."""
+        draft, grid, rng, last = self.draft, self._grid, self._rng, self.draft.size - 1
         box = draft.boxes[rule].copy() if rng.random() < 0.3 else np.ones(len(grid), bool)
         for feature in rng.permutation(len(cells))[: rng.integers(1, 4)]:
             kept = np.zeros(len(grid), bool)

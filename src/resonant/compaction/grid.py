@@ -40,6 +40,8 @@ class Grid:
         self.coarseness = np.array([value for some in cuts for value in (inf, *(place for _, place in some))])
         self.starts = np.cumsum([0, *(len(some) + 1 for some in cuts)])
         self.ordered = np.array([feature.kind != "category" for feature in features])
+        self.owners = np.repeat(np.arange(len(features)), np.diff(self.starts))  # each cell's feature
+        self._adjoining = (self.owners[1:] == self.owners[:-1]) & self.ordered[self.owners[1:]]
 
     def __len__(self) -> int:
         return len(self.floors)
@@ -55,6 +57,10 @@ class Grid:
     def constrained(self, boxes: np.ndarray) -> np.ndarray:
         """For each box and feature, whether the box leaves out any of the feature's cells."""
         return ~np.logical_and.reduceat(boxes, self.starts[:-1], axis=-1)
+
+    def edges(self, boxes: np.ndarray) -> np.ndarray:
+        """For each box and cell, whether a threshold on an ordered feature lies between that cell and the next."""
+        return (boxes[:, 1:] != boxes[:, :-1]) & self._adjoining
 
     def conditions(self, box: np.ndarray) -> tuple[Condition, ...]:
         conditions = []

@@ -40,6 +40,11 @@ class Lessons(NamedTuple):
         rows = rng.permutation(len(self.cells))[:count]
         return Lessons(*(array[rows] for array in self))
 
+    def blind_to(self, features: np.ndarray, grid: Grid) -> Lessons:
+        cells = self.cells.copy()
+        cells[:, features] = grid.starts[features]
+        return self._replace(cells=cells)
+
     def choice(self, row: int) -> int:
         return int(np.where(self.allowed[row], self.costs[row], np.inf).argmin())
 
@@ -133,9 +138,6 @@ class Imitator:
     def __init__(self, grid: Grid, lessons: Lessons, max_rules: int, rng: np.random.Generator) -> None:
         self._grid, self._lessons, self._max_rules, self._rng = grid, lessons, max_rules, rng
         self._price = PRICE * (lessons.costs.mean(axis=1).sum() or 1) * min(1, 8 / max_rules)
-        self._within = np.ones(len(grid) - 1, bool)  # whether a cell and the next belong to one ordered feature
-        self._within[grid.starts[1:-1] - 1] = False
-        self._within &= np.repeat(grid.ordered, np.diff(grid.starts))[1:]
 
     def start(self) -> Draft:
         """ELSE alone, with an action that the agent takes somewhere."""
@@ -150,11 +152,12 @@ class Imitator:
         return draft
 
     def loss(self, draft: Draft) -> float:
-        bounds = np.count_nonzero((draft.boxes[:, 1:] != draft.boxes[:, :-1]) & self._within)
+        bounds = np.count_nonzero(self._grid.edges(draft.boxes))
         sets = np.count_nonzero(self._grid.constrained(draft.boxes) & ~self._grid.ordered)
         return self._lessons.losses(draft)[1].sum() + self._price * (bounds + sets + draft.size)
 
     def move(self, draft: Draft) -> Draft:
+        """A random neighbour: with another ELSE, or with one rule added, replaced, dropped, reshaped or moved."""
         rng, count = self._rng, draft.size - 1
         kind, rule = rng.random(), int(rng.integers(max(count, 1)))
         if kind < 0.05 or self._max_rules == 1:

@@ -6,9 +6,10 @@ from resonant.compaction.arena import Arena, Episode
 from resonant.compaction.draft import Draft
 from resonant.compaction.grid import Grid
 
+PROPOSAL_COST = 25  # in steps, so that thinking uses up the budget too
 STATES_PER_STEP = 400  # checking this many remembered states is charged as one step
 GIVE_UP = 0.7  # standard errors behind, at which a challenger is dropped
-PROOF = 1.0  # standard errors ahead, at which it wins
+PROOF = 1.25  # standard errors ahead, at which it wins
 RENEWAL = 0.3  # the share of the episodes that is replaced after a win
 
 
@@ -34,7 +35,7 @@ class Champion:
     def __init__(self, draft: Draft, arena: Arena, grid: Grid, steps: float, rng: np.random.Generator) -> None:
         self.draft, self._arena, self._grid, self._steps, self._rng = draft, arena, grid, steps, rng
         self.episodes: list[Episode] = []
-        self._beaten: set[bytes] = set()
+        self._tried: set[bytes] = set()
         self.renew(1)
 
     def renew(self, share: float) -> None:
@@ -47,47 +48,64 @@ class Champion:
         self._keep(episodes)
 
     def grow(self, factor: float) -> None:
+        """Remember this many times as many episodes."""
         self._steps *= factor
         self.renew(0)
 
     def changes(self, draft: Draft) -> np.ndarray:
         """For each remembered state, whether the draft would act otherwise."""
-        self._arena.spent += 10 + len(self.cells) / STATES_PER_STEP
+        self._arena.spent += PROPOSAL_COST + len(self.cells) / STATES_PER_STEP
         return draft.decide(self.cells, self.allowed)[1] != self.actions
 
-    def challenge(self, draft: Draft, allowance: float = 0.0, lead: int | None = None) -> bool:
-        """Crown the draft if it is better, or with an allowance, if it loses no more return than that.
+    def challenge(self, draft: Draft, lead: int | None = None) -> bool:
+        """Crown the draft if it proves better.
 
-        The `lead` episode, which the draft was made to mend, must improve, and counts for less as evidence.
+        The `lead` episode, which the draft was made to mend, must improve, and counts for half as evidence.
         """
-        changed = self.changes(draft)
-        affected = self._rng.permutation(np.unique(self.owners[changed])).tolist()
-        if (fingerprint := draft.key) in self._beaten or not (affected or allowance):
+        affected, episodes, gain = self._affected(draft), self.episodes.copy(), 0.0
+        if not affected or draft.key in self._tried:
             return False
-        self._beaten.add(fingerprint)
-        episodes, gain = self.episodes.copy(), 0.0
-        if lead in affected:
+        self._tried.add(draft.key)
+        if lead is not None and lead in affected:
             affected.remove(lead)
-            episodes[lead] = self._arena.play(self._grid, draft, episodes[lead].seed)
-            if (gain := episodes[lead].total - self.totals[lead]) <= 0:
+            if (gain := self._replay(draft, episodes, lead)) <= 0:
                 return False
-        credit = (allowance * len(episodes) + gain / 2) / max(len(affected), 1)
-        total = squares = 0.0
-        for count, index in enumerate(affected, 1):
-            episodes[index] = self._arena.play(self._grid, draft, episodes[index].seed)
-            difference = episodes[index].total - self.totals[index] + credit
-            total, squares = total + difference, squares + difference**2
-            # Early on it must merely not trail; the bar rises to the one that it has to clear in the end.
-            bar = -GIVE_UP + (GIVE_UP + (0 if allowance else PROOF)) * (count / len(affected)) ** 0.5
-            if (count >= 2 or count == len(affected)) and total < bar * squares**0.5:
-                return False
-        if total + gain <= 0 and not allowance:
+        if not self._race(draft, episodes, affected, gain / 2, PROOF):
+            return False
+        if sum(episode.total for episode in episodes) <= sum(episode.total for episode in self.episodes):
+            return False
+        self.draft, self.episodes = draft, episodes
+        self.renew(RENEWAL)
+        return True
+
+    def concede(self, draft: Draft, allowance: float) -> bool:
+        """Crown the draft unless its mean return is lower by more than the allowance."""
+        episodes = self.episodes.copy()
+        if not self._race(draft, episodes, self._affected(draft), allowance * len(episodes), proof=0):
             return False
         self.draft = draft
         self._keep(episodes)
-        if not allowance:
-            self.renew(RENEWAL)
         return True
+
+    def _affected(self, draft: Draft) -> list[int]:
+        return self._rng.permutation(np.unique(self.owners[self.changes(draft)])).tolist()
+
+    def _race(self, draft: Draft, episodes: list[Episode], affected: list[int], credit: float, proof: float) -> bool:
+        """A sequential paired test: at first the draft must merely not trail, and the bar then rises to `proof`."""
+        total = squares = 0.0
+        for count, index in enumerate(affected, 1):
+            difference = self._replay(draft, episodes, index) + credit / len(affected)
+            total, squares = total + difference, squares + difference**2
+            bar = -GIVE_UP + (GIVE_UP + proof) * (count / len(affected)) ** 0.5
+            bar = min(bar, 0.9 * count**0.5)  # which a few episodes can clear, if all of them gain
+            if count >= min(2, len(affected)) and total < bar * squares**0.5:
+                return False
+        return True
+
+    def _replay(self, draft: Draft, episodes: list[Episode], index: int) -> float:
+        """Let the draft play this episode in the champion's place, and say what it gains."""
+        episodes[index] = self._arena.play(self._grid, draft, episodes[index].seed)
+        return episodes[index].total - self.totals[index]
 
     def _keep(self, episodes: list[Episode]) -> None:
         self.episodes = episodes
@@ -97,4 +115,4 @@ class Champion:
         self.cells = self._grid.cells(self.states)
         self.owners = np.repeat(np.arange(len(episodes)), [len(some) for some in actions])
         self.fired = self.draft.decide(self.cells, self.allowed)[0]
-        self._beaten.clear()
+        self._tried.clear()

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from resonant.compaction.bounds import Bounds
 from resonant.compaction.draft import Draft
 from resonant.compaction.grid import Grid
-from resonant.compaction.thresholds import Bounds
 
 REACH = 0.06  # how far a threshold may move to a rounder number, as a share of its feature's cells
 MOST_CHANGED = 0.03  # the share of decisions beyond which a change is no longer a matter of tidiness
@@ -18,7 +18,7 @@ def simplified(
     draft: Draft, grid: Grid, cells: np.ndarray, allowed: np.ndarray, accept: Callable[[Draft], bool]
 ) -> Draft:
     """Offer each simplification to `accept`, beginning with those that change the fewest decisions in these states."""
-    for changes in (_removals, _roundings):
+    for changes in (_removals, _roundings, _removals):
         taken = draft.decide(cells, allowed)[1]
         offers = [
             (np.mean(draft.with_cells(*change).decide(cells, allowed)[1] != taken), change)
@@ -29,6 +29,8 @@ def simplified(
             if share <= MOST_CHANGED and draft.boxes[change[0]].any() and simpler.key != draft.key and accept(simpler):
                 draft = simpler
         draft = draft.trimmed(grid)
+    while draft.size > 1 and draft.boxes[-2].all() and accept(shorter := draft.without(draft.size - 1)):
+        draft = shorter  # a rule that has lost all its conditions is the new ELSE
     return draft
 
 

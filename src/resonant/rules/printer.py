@@ -63,7 +63,7 @@ def format_number(feature: Feature, value: float) -> str:
 
 
 def format_bound(feature: Feature, value: float, side: str) -> tuple[str, str]:
-    """The operator and number for a closed end (side ``>`` for the low one): ``< 0.5`` rather than ``<= 0.49999997``."""
+    """The operator and number for an end (side ``>`` for the low one): ``< 0.5`` rather than ``<= 0.49999997``."""
     closed = format_number(feature, value)
     if feature.is_real and len(closed) > 4:
         strict = format_number(feature, (below if side == ">" else above)(feature, value))
