@@ -14,6 +14,7 @@ from resonant.agents.falcon.codes import (
     MOST,
     NONE,
     SCALE,
+    SIZE,
     USED,
     VISITS,
     rebuild,
@@ -27,6 +28,8 @@ from resonant.rules.rule import Condition, Rule
 from resonant.rules.table import tabulate
 from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.storage.model_file import Arrays
+
+LARGEST_VALUE = 1e6 * MAX_MAGNITUDE  # above the largest reward, paid for ever at the largest discount
 
 _choose, _step = Pinned(learning.choose), Pinned(learning.step)
 
@@ -57,10 +60,10 @@ class Falcon(Agent[FalconSettings]):
 
     def _hold(self, codes: np.ndarray) -> None:
         """Keep these codes, with space for as many again."""
-        self._capacity = 2 * codes.shape[1] + 64
-        self._codes = np.zeros((len(codes), self._capacity))
-        self._codes[:, : codes.shape[1]] = codes
-        self._room = choice.new_room.py_func(self._codes, len(self.task.actions))
+        roomy = np.zeros((len(codes), 2 * codes.shape[1] + 64))
+        roomy[:, : codes.shape[1]] = codes
+        self._room = choice.new_room.py_func(roomy, len(self.task.actions))
+        self._codes, self._capacity = roomy, roomy.shape[1]
 
     @property
     def _knowledge(self) -> tuple[np.ndarray, ...]:
@@ -115,13 +118,11 @@ class Falcon(Agent[FalconSettings]):
     def _advise(self, rules: list[Rule]) -> None:
         """Algorithm 3: each rule gets a node of its own, which at vigilance 1 resonates only where the rule holds."""
         table = tabulate(rules)
-        table["rule"] += len(self._nodes)
-        self._table["next"] += len(table)
-        self._table["end"] += len(table)
-        self._table = np.concatenate([table, self._table])
-        self._nodes = np.concatenate([self._nodes, _nodes(rules)])
-        for rule in rules:
-            learning.include(self._codes, self._dials, float(rule.q or 0))
+        joined = np.concatenate([table, self._table])
+        joined["rule"][: len(table)] += len(self._nodes)
+        for link in ("next", "end"):
+            joined[link][len(table) :] += len(table)
+        self._nodes, self._table = np.concatenate([self._nodes, _nodes(rules)]), joined
         self._cut()
 
     def _standings(self) -> list[tuple[int, bool]]:
@@ -162,15 +163,19 @@ class Falcon(Agent[FalconSettings]):
             untried[action] = 0
 
         for action in np.flatnonzero(winners != NONE).tolist():
-            text = format_rule(self.task, self._as_rule(winners[action], action))
-            add(text, 1 - extents[winners[action]] / len(state), action, scores[action] - bonus * (action == advised))
-        if bonus > 0:
+            code, count = winners[action], len(state)
+            fit = (count - extents[code]) / (self.settings.choice + count - self._codes[SIZE, code])  # equation 1
+            text = format_rule(self.task, self._as_rule(code, action))
+            add(text, fit, action, scores[action] - bonus * (action == advised))
+        if bonus:
             share = scores[advised] if winners[advised] == NONE else bonus
             add(f"advice: {format_rule(self.task, self.advice[rule])}", 1.0, advised, share)
         if untried.any() or not parts:
             parts.append(Part("no code resonates for these actions", 0.0, untried))
         direct = self.settings.access == "direct" and rule == NONE
-        meaning = "choice value" if direct else "expected return" + (", plus the weight of advice" if bonus > 0 else "")
+        meaning = "choice value" if direct else "expected return" + (", plus the weight of advice" if bonus else "")
+        low, high = self._frame[LOW], self._frame[HIGH]
+        familiar = familiar and bool((np.maximum(low - state, state - high) <= high - low).all())  # not far outside
         return Explanation(self.task, state, allowed, self._decide(state, allowed, GREEDY), parts, meaning, familiar)
 
     # Saving
@@ -199,12 +204,12 @@ class Falcon(Agent[FalconSettings]):
         count = dials["count"] = len(actions)
         codes = np.zeros((len(self._codes), count))
         for name in PROGRESS:
-            least = {"low": None, "idle": -np.inf}.get(name, 0)
-            dials[name] = arrays.take(f"progress.{name}", float, (1,), least)
+            least = {"low": -LARGEST_VALUE, "idle": -np.inf}.get(name, 0)
+            dials[name] = arrays.take(f"progress.{name}", float, (1,), least, LARGEST_VALUE)
         codes[KEY], codes[VISITS] = actions, arrays.take("codes.visits", float, (count,), low=1)
         codes[USED] = arrays.take("codes.last_used", float, (count,), low=0)
-        codes[LEAST], codes[MOST] = (arrays.take(f"codes.value_{end}", float, (count,)) for end in ("low", "high"))
         for row, end in enumerate(("low", "high")):
+            codes[LEAST + row] = arrays.take(f"codes.value_{end}", float, (count,), -LARGEST_VALUE, LARGEST_VALUE)
             codes[BOX + row :: 2] = arrays.take(f"codes.{end}", float, (features, count), -MAX_MAGNITUDE, MAX_MAGNITUDE)
             self._frame[LOW + row] = arrays.take(f"features.{end}", float, (features,), -np.inf, np.inf)
         low, high = codes[BOX::2], codes[BOX + 1 :: 2]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from resonant.agents.falcon.codes import NONE, USED, VISITS, Network, inner, locate, measure, predict, retrieve, value
+from resonant.agents.falcon.dials import TINY
 from resonant.compiled import kernel, pick, uniform
 from resonant.rules.table import first_match
 
@@ -52,7 +53,7 @@ def _unknown(dials: Any) -> float:
 
 
 @inner
-def _failure(dials: Any) -> float:
+def failure(dials: Any) -> float:
     return dials.low + FAILURE * (dials.high - dials.low)
 
 
@@ -61,9 +62,28 @@ def worth(net: Network, survey: Survey, rule: int, action: int, code: int) -> fl
     """Q(s, a), by the learnt code, else by the inserted rule."""
     if code != NONE:
         return value(net, code)
-    if rule != NONE and survey.advice[rule].action == action and not np.isnan(survey.advice[rule].q):
+    # A Q beyond what the rewards so far could add up to was meant for another discount, and says nothing here.
+    if (
+        rule != NONE
+        and survey.advice[rule].action == action
+        and net.dials.low <= survey.advice[rule].q <= net.dials.high
+    ):
         return survey.advice[rule].q
     return _unknown(net.dials)
+
+
+@inner
+def _trust(node: Any) -> float:
+    return max(0.0, (node.agreement - OVERRULED) / (1 - OVERRULED))
+
+
+@inner
+def _warns(dials: Any, node: Any) -> bool:
+    """As in the paper, a rule whose Q is that of failure teaches the agent to avoid its action.
+
+    Where the lowest value is that of paying for steps, it marks a long way to go, not a failure.
+    """
+    return dials.low <= node.q <= failure(dials) and not -np.inf < dials.idle < min(0.0, failure(dials))
 
 
 @inner
@@ -73,7 +93,7 @@ def assess(net: Network, survey: Survey, state: np.ndarray, allowed: np.ndarray,
     rule = first_match(survey.table, survey.advice["action"], state, allowed)
     limit, discrete_limit, known = dials.state_limit, dials.discrete_limit, False
     # A policy at work prefers whatever it knows, short of failure, to an action that it has never tried.
-    unknown = _unknown(dials) if exploring else dials.low + 0.1 * (_failure(dials) - dials.low)
+    unknown = _unknown(dials) if exploring else dials.low + TINY * (dials.high - dials.low)
     locate(net, state)
     while True:
         measure(net, state, net.starts[0], net.starts[-1], discrete_limit)
@@ -90,14 +110,14 @@ def assess(net: Network, survey: Survey, state: np.ndarray, allowed: np.ndarray,
         limit = discrete_limit = np.inf  # with nothing better to go on, ask the nearest codes
     bonus = 0.0
     if rule != NONE:
-        action = survey.advice[rule].action
-        trust = max(0.0, (survey.advice[rule].agreement - OVERRULED) / (1 - OVERRULED))
+        action, trust = survey.advice[rule].action, _trust(survey.advice[rule])
         if winners[action] != NONE:
             trust *= PATIENCE / (PATIENCE + net.codes[VISITS, winners[action]])
         elif trust > 0:
             scores[action] = worth(net, survey, rule, action, winners[action])
         # At full trust, advice outranks an untried action unless it is known to fail.
-        bonus = trust * max(_unknown(dials) - _failure(dials), _failure(dials) - dials.low)
+        bonus = trust * max(_unknown(dials) - failure(dials), failure(dials) - dials.low)
+        bonus = -bonus if _warns(dials, survey.advice[rule]) else bonus
         scores[action] += bonus
     return rule, bonus, known and limit < np.inf
 
@@ -139,9 +159,13 @@ def _visits(net: Network, code: int) -> float:
 def select(net: Network, survey: Survey, rule: int, allowed: np.ndarray, stream: np.ndarray) -> int:
     """The action to train with in the assessed state."""
     dials, winners = net.dials, survey.winners
-    dials.rule = rule
-    if rule != NONE:
-        _judge(net, survey, rule, allowed)
+    dials.rule, dials.caution = rule, 0.0
+    if rule != NONE and winners[survey.advice[rule].action] != NONE:
+        node = survey.advice[rule]
+        advised = value(net, winners[node.action])
+        _judge(net, survey, node, advised, allowed)
+        if dials.arriving > 0.5 and not _warns(dials, node):  # hope alone must not overturn advice that works
+            dials.caution = _trust(node) * max(0.0, _unknown(dials) - advised)
     for code in winners:
         if code != NONE:
             net.codes[USED, code] = dials.clock
@@ -157,17 +181,14 @@ def select(net: Network, survey: Survey, rule: int, allowed: np.ndarray, stream:
 
 
 @inner
-def _judge(net: Network, survey: Survey, rule: int, allowed: np.ndarray) -> None:
-    """Experience contradicts a rule where its action fails, or another is known to be better beyond the noise."""
-    node, winners = survey.advice[rule], survey.winners
-    if winners[node.action] == NONE:
-        return
-    advised = value(net, winners[node.action])
-    agrees = advised > _failure(net.dials)
+def _judge(net: Network, survey: Survey, node: Any, advised: float, allowed: np.ndarray) -> None:
+    """Experience contradicts a rule where its action leads nowhere, or another is better beyond the noise."""
+    # Far from a goal all values are low, so that counts against a rule only while the goal is not being reached.
+    agrees, winners = advised > failure(net.dials) or net.dials.arriving > 0.5, survey.winners
     for action in range(len(winners)):
         if allowed[action] and winners[action] != NONE:
             agrees = agrees and value(net, winners[action]) <= advised + 0.5 * net.dials.error
-    node.agreement += AGREEMENT_RATE * (agrees - node.agreement)
+    node.agreement += AGREEMENT_RATE * ((agrees != _warns(net.dials, node)) - node.agreement)
 
 
 @kernel

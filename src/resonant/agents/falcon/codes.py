@@ -212,7 +212,7 @@ def _stretch(codes: np.ndarray, row: int, code: int, x: float, rate: float) -> N
 @inner
 def _commit(net: Network, state: np.ndarray, action: int, lesson: float) -> None:
     codes, code = net.codes, net.dials.count
-    if code < net.dials.max_codes:
+    if code < min(net.dials.max_codes, codes.shape[1]):
         net.dials.count += 1
     else:
         code = 0

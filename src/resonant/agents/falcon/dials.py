@@ -19,13 +19,15 @@ PROGRESS = (
     "scaled",  # 0 until a reward other than zero has shown its unit; until then the range is 0 to 1
     "idle",  # the worth of the best reward that ended no episode, if it were paid for ever
     "error",  # the mean size of recent TD errors
+    "arriving",  # the share of recent episodes that ended, and not in failure, before time ran out
     "clock",  # steps
     "episodes",  # since epsilon or the temperature was at its first value
 )
 _NETWORK = ("action_vigilance", "reward_vigilance", "floor", "choice", "reward_contribution", "learning_rate")
 _CONTROL = ("discount", "td_rate", "averaging_rate", "curiosity", "epsilon", "temperature", "decay_episodes")
+_DERIVED = ("state_limit", "discrete_limit", "blank_state", "caution")
 DIALS = np.dtype(
-    [(name, float) for name in (*PROGRESS, *_NETWORK, *_CONTROL, "state_limit", "discrete_limit", "blank_state")]
+    [(name, float) for name in (*PROGRESS, *_NETWORK, *_CONTROL, *_DERIVED)]
     + [(name, np.int64) for name in ("update", "exploration", "direct", "averaged")]
     + [(name, np.int64) for name in ("actions", "max_codes", "count", "rule")]
 )
@@ -55,6 +57,7 @@ def first_dials(settings: FalconSettings, features: Features, actions: int) -> n
         "averaged": settings.values == "averaged",
         "actions": actions,
         "high": 1,
+        "arriving": 1,
         "idle": -np.inf,
         "rule": -1,  # the inserted rule that held at the last choice
     }

@@ -1,22 +1,24 @@
 """Falcon's training step: temporal-difference learning (Subagdja, equations 5 and 6)."""
 
+from typing import Any
+
 import numpy as np
 
-from resonant.agents.falcon.choice import FAILURE, assess, best, select, unpack, worth
-from resonant.agents.falcon.codes import LEAST, MOST, NONE, learn, locate, measure, predict, rivals, widen
+from resonant.agents.falcon.choice import FAILURE, assess, best, failure, select, unpack, worth
+from resonant.agents.falcon.codes import LEAST, MOST, NONE, inner, learn, locate, measure, predict, rivals, widen
 from resonant.compiled import kernel
 
 Q_LEARNING, BOUNDED, SARSA = range(3)
 
 
-@kernel(_nrt=False)
-def include(codes: np.ndarray, dials: np.ndarray, bound: float) -> None:
+@inner
+def _include(codes: np.ndarray, dial: Any, bound: float) -> None:
     """Widen the range of values to hold this one, so that nothing is ever clipped."""
-    dial = dials[0]
     if bound != 0 and not dial.scaled:
         # All rewards so far were zero, so every value is a share of the range's top, and moves with it.
         dial.scaled, dial.high = 1.0, max(bound, 0.0)
         dial.error *= dial.high
+        dial.caution *= dial.high
         for code in range(codes.shape[1]):
             codes[LEAST, code] *= dial.high
             codes[MOST, code] *= dial.high
@@ -65,8 +67,8 @@ def step(
         advice[rule].uses += 1
     # Every discounted return lies between the final rewards and the other rewards paid for ever.
     bound = reward if terminated else reward / (1 - dial.discount)
-    include(codes, dials, bound)
-    target = reward
+    _include(codes, dial, bound)
+    target, caution = reward, dial.caution
     if not terminated:
         dial.idle = max(dial.idle, bound)
         widen(net, next_state)
@@ -80,7 +82,8 @@ def step(
     locate(net, state)
     first, last = rivals(net, action)
     measure(net, state, first, last, dial.discrete_limit)
-    q = worth(net, survey, rule, action, predict(net, action, dial.state_limit))
+    code = predict(net, action, dial.state_limit)
+    q = worth(net, survey, rule, action, code) - (caution if code == NONE else 0.0)
     damping = 1.0
     if dial.update == BOUNDED and not terminated:
         # Equation 6, except that a value at the very top can still fall.
@@ -92,6 +95,7 @@ def step(
 
     if terminated or truncated:
         dial.episodes += 1
+        dial.arriving += 0.3 * ((terminated and reward > failure(dial)) - dial.arriving)
         return NONE, dial.count
     if next_action == NONE:
         if changed:
