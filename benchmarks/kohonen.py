@@ -81,8 +81,8 @@ def advice():
     lean = "IF pole_velocity > 0 THEN push_right\nELSE push_left"
     for name, rules in {
         "none": None,
-        "good": "IF pole_angle > 0.03 AND pole_velocity > -0.2 THEN push_right\n"
-        f"IF pole_angle < -0.03 AND pole_velocity < 0.2 THEN push_left\n{lean}",
+        "good": "IF pole_velocity > 0.4 THEN push_right\nIF pole_velocity < -0.4 THEN push_left\n"
+        f"IF pole_angle > 0.02 THEN push_right\nIF pole_angle < -0.02 THEN push_left\n{lean}",
         "mediocre": lean,
         "partial": "IF pole_velocity > 0.5 THEN push_right\nIF pole_velocity < -0.5 THEN push_left",
         "wrong": "IF pole_velocity > 0 THEN push_left\nELSE push_right",

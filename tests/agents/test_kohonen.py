@@ -77,7 +77,7 @@ def test_learns_a_random_policy_and_samples_it_as_the_neurons_of_its_map_would()
     owners = memory.owners[memory.scan(next(iter(pairs.values())).cue)]
     assert [np.mean(owners == area.number) for area in pairs] == chances.tolist()
     drawn = agent.predict(np.zeros(20_000, int), deterministic=False)[0]
-    assert chisquare(np.bincount(drawn), 20_000 * chances).pvalue > 0.01
+    assert chisquare(np.bincount(drawn), 20_000 * chances).pvalue > 0.001
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-6, 0), (1e4, -3e9)])

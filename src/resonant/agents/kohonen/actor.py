@@ -6,7 +6,7 @@ a row of the table of pairs, and recall costs the same however large the map is.
 
 import numpy as np
 
-from resonant.agents.kohonen.advice import doubt, ruling
+from resonant.agents.kohonen.advice import ruling
 from resonant.agents.kohonen.quantiser import locate
 from resonant.agents.kohonen.tables import inner, outer
 from resonant.compiled import pick, uniform
@@ -17,6 +17,7 @@ RADII, GAINS = np.unique(growth_order(MAX_RADIUS)[1].round(11), return_counts=Tr
 COUNTS = np.cumsum([0, *GAINS])
 
 NOVELTY = 1.7  # tries after which a random action is taken one time in eight
+DESPAIR = 0.7  # further exploration once hardly any episode beats the worst
 SETTLING = 3000.0  # experience that halves a state's exploration
 
 
@@ -113,7 +114,7 @@ def choose(
 ) -> tuple[int, int]:
     """The action in training, and the rule that applies (or -1), followed or not."""
     run, rule = runs[0], ruling(table, trust, state, allowed)
-    if rule >= 0 and uniform(stream) >= doubt(trust[rule], run["shortfall"]):
+    if rule >= 0 and not run["unaided"]:
         return trust[rule]["action"], rule
     cell = locate(grid, roots, cells, state)
     areas = pairs[cell]
@@ -124,4 +125,5 @@ def choose(
         return random if areas[random]["worth"] > areas[recalled]["worth"] else recalled, rule
     novelty = (NOVELTY / (NOVELTY + areas[random]["tries"])) ** 3
     unrest = run["exploration"] * run["shortfall"] ** 2 / (1 + cells[cell]["experience"] / SETTLING)
+    unrest += DESPAIR * run["shortfall"] ** 32
     return random if uniform(stream) < novelty + unrest else recalled, rule

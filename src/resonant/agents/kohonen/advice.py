@@ -1,4 +1,9 @@
-"""Inserted rules: followed at once, tested now and then, and overruled when the agent's own choice does better."""
+"""Inserted rules: followed at once, and overruled when the agent does better without them.
+
+Now and then a whole episode is played unaided. A rule falls in one of two ways: the steps that went against it turned
+out better than its own, or unaided episodes beat the advised ones and often went against it. The first finds a bad rule
+among good ones; the second works where states look alike, so that single steps say little.
+"""
 
 import math
 
@@ -7,11 +12,17 @@ import numpy as np
 from resonant.agents.kohonen.tables import inner, outer
 from resonant.rules.table import matches
 
-PATIENCE = 30.0  # stretches after which a rule is tested half as often as it will be
-LEAST_DOUBT = 0.05
-LEAST_TRIALS = 12.0
-REMEMBERED_TRIALS = 400.0  # so that the agent's early blunders do not shield a rule for ever
+LEAST_TRIALS = 20
+REMEMBERED_TRIALS = 400  # so that the agent's early blunders do not shield a rule for ever
+LEAST_EPISODES = 5
+REMEMBERED_EPISODES = 20
 OVERRULING_SCORE = 3.5  # in standard errors
+DISSENT = 0.25  # the share of unaided steps that must go against a rule for it to take the blame
+STAKE = 0.04  # the share of the range of returns that unaided episodes may cost
+FIRST_SHARE, GREATEST_SHARE = 0.1, 0.75  # of episodes that are unaided
+
+# A contest is a pair of tallies. Each rule has one, of its steps' outcomes, and a last one is of episodes' returns.
+ADVISED, OWN = range(2)
 
 
 @outer
@@ -27,28 +38,45 @@ def ruling(table: np.ndarray, trust: np.ndarray, state: np.ndarray, allowed: np.
 
 
 @inner
-def _score(rule: np.void) -> float:
-    """By how many standard errors the agent's own choices have beaten the rule."""
-    return rule["lead"] * math.sqrt(rule["trials"] / rule["lead_square"]) if rule["lead_square"] > 0 else 0.0
+def _add(tally: np.void, value: float, remembered: int) -> None:
+    tally["count"] = min(tally["count"] + 1, remembered)
+    offset, share = value - tally["mean"], 1 / tally["count"]
+    tally["mean"] += share * offset
+    tally["variance"] = (1 - share) * (tally["variance"] + share * offset**2)
 
 
 @inner
-def doubt(rule: np.void, shortfall: float) -> float:
-    """The chance of setting the rule aside for one step: high where play stays poor, low where tests have failed."""
-    ripeness = rule["age"] / (rule["age"] + PATIENCE)
-    return ripeness * max(LEAST_DOUBT, shortfall**2) * max(0.25, min(1.0, 1 + _score(rule) / 4))
+def _is_lost(contest: np.ndarray, least: int) -> bool:
+    """Whether the agent's own side leads beyond chance, by Welch's test."""
+    advised, own = contest[ADVISED], contest[OWN]
+    error = math.sqrt(advised["variance"] / advised["count"] + own["variance"] / own["count"])
+    return min(advised["count"], own["count"]) >= least and own["mean"] - advised["mean"] > OVERRULING_SCORE * error
 
 
 @inner
-def judge(rule: np.void, stretch: int, action: int, lead: float) -> None:
-    """Record a step to which the rule applied. `lead` is how much better than the rule's action it turned out."""
-    rule["age"] += rule["last_stretch"] != stretch
-    rule["last_stretch"] = stretch
-    if action == rule["action"]:
-        rule["uses"] += 1
-    elif not math.isnan(lead):
-        rule["trials"] = min(rule["trials"] + 1, REMEMBERED_TRIALS)
-        rule["lead"] += (lead - rule["lead"]) / rule["trials"]
-        rule["lead_square"] += (lead * lead - rule["lead_square"]) / rule["trials"]
-        if rule["trials"] >= LEAST_TRIALS and _score(rule) > OVERRULING_SCORE:
-            rule["overruled"] = True
+def judge(trust: np.ndarray, contests: np.ndarray, run: np.void, index: int, action: int, error: float) -> None:
+    """Record a step to which a rule applied, with the critic's error on it."""
+    rule, contest, unaided = trust[index], contests[index], run["unaided"]
+    against = action != rule["action"]
+    rule["uses"] += not (against or unaided)
+    if unaided:
+        rule["dissent"] += (against - rule["dissent"]) / LEAST_TRIALS
+    _add(contest[OWN if against else ADVISED], error, REMEMBERED_TRIALS)
+    # The critic can be misled, so it has no say while advised episodes are about as good as any there have been.
+    if run["best"] - contests[-1, ADVISED]["mean"] > STAKE * (run["best"] - run["worst"]):
+        rule["overruled"] |= _is_lost(contest, LEAST_TRIALS)
+
+
+@inner
+def review(trust: np.ndarray, contest: np.ndarray, run: np.void, episode_return: float) -> None:
+    """Compare unaided episodes with advised ones, and settle which kind comes next."""
+    _add(contest[OWN if run["unaided"] else ADVISED], episode_return, REMEMBERED_EPISODES)
+    gap, stake = contest[ADVISED]["mean"] - contest[OWN]["mean"], STAKE * (run["best"] - run["worst"])
+    share = stake / gap if gap * GREATEST_SHARE > stake else GREATEST_SHARE
+    run["credit"] += share if contest[OWN]["count"] else FIRST_SHARE
+    run["unaided"] = run["credit"] >= 1
+    run["credit"] -= run["unaided"]
+    if _is_lost(contest, LEAST_EPISODES):
+        for index in range(len(trust)):
+            trust[index]["overruled"] |= trust[index]["dissent"] > DISSENT
+        contest[ADVISED]["count"] = 0  # the advice that is left starts afresh

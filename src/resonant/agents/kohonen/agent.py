@@ -10,7 +10,18 @@ from resonant.agents.kohonen.published import learn_step
 from resonant.agents.kohonen.quantiser import Quantiser
 from resonant.agents.kohonen.settings import KohonenSettings
 from resonant.agents.kohonen.stretch import digest, take_stock
-from resonant.agents.kohonen.tables import RUN, RUN_FIELDS, RUN_SETTINGS, TRUST, TRUST_FIELDS, columns, fill, lengthened
+from resonant.agents.kohonen.tables import (
+    RUN,
+    RUN_FIELDS,
+    RUN_SETTINGS,
+    TALLY,
+    TALLY_FIELDS,
+    TRUST,
+    TRUST_FIELDS,
+    columns,
+    fill,
+    lengthened,
+)
 from resonant.compiled import Pinned
 from resonant.messages import whole_number
 from resonant.rules.explanation import Explanation, Part
@@ -50,6 +61,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._runs["published"], self._runs["shortfall"] = self._published, 1
         self._quantiser = Quantiser(self.task, self._runs[0])
         self._trust = np.zeros(0, TRUST)
+        self._contests = np.zeros((1, 2), TALLY)
         self._table = tabulate([])
         self._steps: list[tuple[np.ndarray, np.ndarray, int, int, float, float]] = []  # not yet digested
         self._trail = np.zeros(STRETCH, np.int64)
@@ -87,21 +99,20 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._next_state = next_state
         self._length += 1
         self._return += reward
-        if terminated or truncated or self._length % LONGEST_EPISODE == 0:
-            _take_stock.call(self._runs, self._return)
-            self._return = 0.0
-        if terminated or truncated:
+        if terminated or truncated or len(self._steps) == STRETCH:
             self._digest(terminated)
-            self._length = 0
-        elif len(self._steps) == STRETCH:
-            self._digest(terminated=False)
+        if terminated or truncated or self._length == LONGEST_EPISODE:
+            _take_stock.call(self._trust, self._contests, self._runs, self._return)
+            self._length, self._return = 0, 0.0
 
     def _digest(self, terminated: bool) -> None:
         states, allowed, rules, actions, rewards, errors = zip(*self._steps, strict=True)
         self._steps.clear()
         steps = map(np.array, ((*states, self._next_state), allowed, actions, rules, rewards, errors))
         path = np.zeros(len(states) + 1, np.int64)
-        _digest.call(*self._memory, self._quantiser.statistics, self._trust, self._runs, *steps, path, terminated)
+        _digest.call(
+            *self._memory, self._quantiser.statistics, self._trust, self._contests, self._runs, *steps, path, terminated
+        )
         self._gather()
 
     def _cut(self) -> None:
@@ -121,6 +132,9 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         first = len(self._trust)
         self._trust = lengthened(self._trust, len(self.advice))
         self._trust["action"][first:] = [rule.action for rule in rules]
+        if rules:  # new advice gets a fresh hearing
+            self._contests = lengthened(self._contests[:-1], len(self.advice) + 1)
+            self._runs["unaided"], self._runs["credit"] = False, 0
         newest, older = tabulate(rules), self._table.copy()
         newest["rule"] += first
         for row in ("next", "end"):
@@ -178,18 +192,20 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         return {
             **columns("run", self._runs, RUN_FIELDS),
             **columns("advice", self._trust, TRUST_FIELDS),
+            **columns("contests", self._contests, TALLY_FIELDS),
             "advice.order": rules[np.flatnonzero(np.diff(rules, prepend=-1))],
             **self._quantiser.arrays(),
         }
 
     def _restore(self, arrays: Arrays) -> None:
+        self._advise(self.advice)
         fill("run", self._runs, RUN_FIELDS, arrays)
+        fill("contests", self._contests, TALLY_FIELDS, arrays)
+        fill("advice", self._trust, TRUST_FIELDS, arrays)
         self._quantiser.restore(arrays)
         order = arrays.take("advice.order", np.int32, (len(self.advice),))
         if sorted(order) != list(range(len(order))):
             raise ValueError("advice.order does not list each rule once")
-        self._advise(self.advice)
-        fill("advice", self._trust, TRUST_FIELDS, arrays)
         self._table = tabulate([self.advice[index] for index in order])
         self._table["rule"] = order[self._table["rule"]]
         self._gather()

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from resonant.agents.kohonen.advice import judge
+from resonant.agents.kohonen.advice import judge, review
 from resonant.agents.kohonen.improved import learn_stretch
 from resonant.agents.kohonen.quantiser import admit
 from resonant.agents.kohonen.splitting import refine
 from resonant.agents.kohonen.tables import outer
-from resonant.networks.kohonen.areas import MIN_RADIUS
 
 LONGEST_HORIZON = 1000.0
 RECENT_RATE = 0.1
@@ -21,6 +20,7 @@ def digest(
     pairs: np.ndarray,
     statistics: np.ndarray,
     trust: np.ndarray,
+    contests: np.ndarray,
     runs: np.ndarray,
     states: np.ndarray,
     allowed: np.ndarray,
@@ -36,7 +36,6 @@ def digest(
     The published method has learnt from these steps already, and brings its errors; the improved one fills them in.
     """
     run, steps = runs[0], len(actions)
-    run["stretches"] += 1
     if run["cells"] == 1:
         # Start from the value of the mildest reward for ever, so that only endings and other rewards come as news.
         mildest = rewards[0] if steps > terminated else 0.0
@@ -48,22 +47,19 @@ def digest(
     if not run["published"]:
         learn_stretch(cells, pairs, run, path, allowed, actions, rewards, errors)
     for t in range(steps):
-        cell, areas = cells[path[t]], pairs[path[t]]
+        cell = cells[path[t]]
         cell["visits"] += 1
-        outcome = errors[t] + run["published"] * cell["value"]  # on the same footing as a pair's worth
         if rules[t] >= 0:
-            rule, own_choice = trust[rules[t]], areas[actions[t]]["radius"] >= MIN_RADIUS
-            judge(
-                rule, run["stretches"], actions[t], outcome - areas[rule["action"]]["worth"] if own_choice else np.nan
-            )
-        errors[t] = outcome - areas[actions[t]]["worth"]
+            judge(trust, contests, run, rules[t], actions[t], errors[t])
+        # What the action does not explain, a feature may. A published worth is a whole Q, so it includes the value.
+        errors[t] -= pairs[path[t], actions[t]]["worth"] - run["published"] * cell["value"]
     if run["splits"] < run["max_splits"]:
         refine(cells, pairs, statistics, run, states, path, actions, errors)
 
 
 @outer
-def take_stock(runs: np.ndarray, episode_return: float) -> None:
-    """Update the shortfall, which says how much there is still to gain by exploring."""
+def take_stock(trust: np.ndarray, contests: np.ndarray, runs: np.ndarray, episode_return: float) -> None:
+    """Update the shortfall, which says how much there is still to gain by exploring, and review the advice."""
     run = runs[0]
     if run["episodes"] == 0:
         run["best"] = run["worst"] = episode_return
@@ -72,3 +68,5 @@ def take_stock(runs: np.ndarray, episode_return: float) -> None:
     run["recent"] += max(RECENT_RATE, 1 / run["episodes"]) * (episode_return - run["recent"])
     if run["best"] > run["worst"]:
         run["shortfall"] = min(1.0, max(0.0, (run["best"] - run["recent"]) / (run["best"] - run["worst"])))
+    if len(trust):
+        review(trust, contests[-1], run, episode_return)

@@ -32,21 +32,24 @@ PAIR_FIELDS: Fields = {
     "worth": (np.float32, -3e38, 3e38),  # the advantage over V(s); in the published method, Q itself
     "tries": (np.float32, 0, 3e38),
 }
+# A running mean and variance.
+TALLY_FIELDS: Fields = {
+    "count": (np.int64, 0, 2**30),
+    "mean": (np.float64, -HUGE, HUGE),
+    "variance": (np.float64, 0, HUGE),
+}
 # An inserted rule.
 TRUST_FIELDS: Fields = {
     "uses": (np.int64, 0, 2**61),
-    "age": (np.int64, 0, 2**61),  # stretches in which it applied
-    "last_stretch": (np.int64, 0, 2**61),
-    "trials": (np.float64, 0, HUGE),  # steps in which the agent did something else
-    "lead": (np.float64, -HUGE, HUGE),  # how much better those turned out, on average
-    "lead_square": (np.float64, 0, HUGE),
+    "dissent": (np.float64, 0, 1),  # the share of recent unaided steps that went against it
     "overruled": (np.bool_, 0, 1),
 }
 # The whole run.
 RUN_FIELDS: Fields = {
     "cells": (np.int64, 0, 2**30),
     "splits": (np.int64, 0, 2**30),
-    "stretches": (np.int64, 0, 2**61),
+    "unaided": (np.bool_, 0, 1),  # this episode sets all advice aside
+    "credit": (np.float64, 0, 1),  # towards the next one that does
     "first_value": (np.float64, -HUGE, HUGE),  # of a state never met
     "variance": (np.float64, 0, HUGE),  # of errors in all cells
     "episodes": (np.int64, 0, 2**61),
@@ -64,6 +67,7 @@ def _record(fields: Fields, **unsaved: type) -> np.dtype:
 
 CELL = _record(CELL_FIELDS, fresh_visits=np.int64)
 PAIR = _record(PAIR_FIELDS)
+TALLY = _record(TALLY_FIELDS)
 TRUST = _record(TRUST_FIELDS, action=np.int64)
 RUN = _record(RUN_FIELDS, published=np.bool_, max_splits=np.int64, **dict.fromkeys(RUN_SETTINGS, np.float64))
 
