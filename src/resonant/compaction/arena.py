@@ -21,6 +21,10 @@ class Episode(NamedTuple):
     allowed: np.ndarray
     actions: np.ndarray
 
+    @property
+    def cost(self) -> int:
+        return len(self.actions) + RESET_COST
+
 
 class Arena:
     """The only way from the search to the environment. One seed gives every draft the same start and the same luck."""
@@ -61,6 +65,7 @@ class Arena:
             total += checked_reward(reward)
             if terminated or truncated:
                 break
-        self.spent += len(moments) + RESET_COST
+        episode = Episode(seed, total, *map(np.array, zip(*moments, strict=True)))
+        self.spent += episode.cost
         self.on_episode()
-        return Episode(seed, total, *map(np.array, zip(*moments, strict=True)))
+        return episode

@@ -41,10 +41,10 @@ class Champion:
     def renew(self, share: float) -> None:
         """Replace the oldest episodes, so that the search cannot fit itself to a few seeds."""
         episodes = self.episodes[int(np.ceil(share * len(self.episodes))) :]
-        held = sum(len(episode.actions) for episode in episodes)
+        held = sum(episode.cost for episode in episodes)
         while held < self._steps or len(episodes) < 4:
             episodes.append(self._arena.play(self._grid, self.draft, self._arena.new_seed()))
-            held += len(episodes[-1].actions)
+            held += episodes[-1].cost
         self._keep(episodes)
 
     def grow(self, factor: float) -> None:
