@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from plain_art import PlainART
@@ -24,7 +24,7 @@ def coded(channels, parts, row):
     ]
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(st.lists(channels, min_size=1, max_size=3), st.booleans(), st.booleans(), st.integers(0, 2**32))
 def test_agrees_with_the_plain_equations(channels, tracking, coarse, seed):
     random = np.random.default_rng(seed)

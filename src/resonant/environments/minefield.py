@@ -1,6 +1,5 @@
 """The minefield navigation task of Subagdja's paper: reach a target, guided by five sonars and its bearing."""
 
-from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -93,9 +92,9 @@ class Minefield(gymnasium.Env[Observation, int]):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 6}  # noqa: RUF012
 
     def __init__(self, size: int = 16, mines: int = 10, reward: str = "delayed", render_mode: str | None = None):
-        if not isinstance(size, Integral) or not 2 <= size <= MAX_SIZE:
+        if not isinstance(size, int | np.integer) or not 2 <= size <= MAX_SIZE:
             raise ValueError(f"size must be a whole number from 2 to {MAX_SIZE}, not {size!r}")
-        if not isinstance(mines, Integral) or not 0 <= mines <= size * size - 2:
+        if not isinstance(mines, int | np.integer) or not 0 <= mines <= size * size - 2:
             raise ValueError(f"mines must be a whole number from 0 to {size * size - 2} at size {size}, not {mines!r}")
         if reward not in ("delayed", "immediate"):
             raise ValueError(f"reward must be 'delayed' or 'immediate', not {reward!r}")

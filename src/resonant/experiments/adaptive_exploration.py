@@ -143,7 +143,13 @@ def exploration_claims(results: Results) -> Iterator[Claim]:
     )
     quick, slow = (trials_to_reach(results["default", policy][:, :RESET], 90) for policy in POLICIES)
     reach = f"Mean success reaches 90% by trial {quick:g} with adaptive exploration and {slow:g} with epsilon-greedy."
-    yield Claim("The adaptive policy converges faster (Figure 7).", f"{reach} Test: it is first.", quick < slow)
+    vigilant = [trials_to_reach(results["paper-vigilant", policy][:, :RESET], 75) for policy in POLICIES]
+    yield Claim(
+        "The adaptive policy converges faster (Figure 7).",
+        f"{reach} (Preset paper-vigilant reaches 75% by trials {vigilant[0]:g} and {vigilant[1]:g}.) "
+        "Test: it is first to 90%.",
+        quick < slow,
+    )
     yield Claim(
         "That difference in speed is marginal (Figure 7).",
         f"{reach} Test: the slower needs at most a quarter more.",

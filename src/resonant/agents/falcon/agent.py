@@ -39,6 +39,7 @@ class Falcon(Agent[FalconSettings]):
 
     name = "falcon"
     settings_type = FalconSettings
+    _among: np.ndarray | None  # the actions from which the next was planned
 
     @property
     def n_codes(self) -> int:
@@ -102,7 +103,7 @@ class Falcon(Agent[FalconSettings]):
 
     def _cut(self) -> None:
         self._planned = NONE
-        self._among: np.ndarray | None = None  # the actions that the plan was chosen from
+        self._among = None
 
     def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         return choice.decide(*self._knowledge, state, allowed, draw)

@@ -87,6 +87,21 @@ def _warns(dials: Any, node: Any) -> bool:
 
 
 @inner
+def _caution(net: Network, survey: Survey, rule: int) -> float:
+    """By how much to lower the hope in untried actions, so that hope alone does not overturn advice that works.
+
+    That is a danger where steps cost: the values of a long way, however well chosen, sink towards that of idling.
+    """
+    dials = net.dials
+    if rule == NONE or dials.idle >= 0 or dials.arriving < 0.5 or survey.advice[rule].agreement < OVERRULED:
+        return 0.0
+    code = survey.winners[survey.advice[rule].action]
+    if code == NONE or value(net, code) < dials.idle * (1 + TINY):
+        return 0.0
+    return max(0.0, _unknown(dials) - value(net, code))
+
+
+@inner
 def assess(net: Network, survey: Survey, state: np.ndarray, allowed: np.ndarray, exploring: bool) -> tuple:
     """Score every action. Return the rule that applies, what it adds to its action, and whether a code resonated."""
     dials, winners, scores = net.dials, survey.winners, survey.scores
@@ -119,6 +134,9 @@ def assess(net: Network, survey: Survey, state: np.ndarray, allowed: np.ndarray,
         bonus = trust * max(_unknown(dials) - failure(dials), failure(dials) - dials.low)
         bonus = -bonus if _warns(dials, survey.advice[rule]) else bonus
         scores[action] += bonus
+        caution = _caution(net, survey, rule) if exploring else 0.0
+        for other in range(len(scores)):
+            scores[other] -= caution if winners[other] == NONE else 0.0
     return rule, bonus, known and limit < np.inf
 
 
@@ -159,13 +177,9 @@ def _visits(net: Network, code: int) -> float:
 def select(net: Network, survey: Survey, rule: int, allowed: np.ndarray, stream: np.ndarray) -> int:
     """The action to train with in the assessed state."""
     dials, winners = net.dials, survey.winners
-    dials.rule, dials.caution = rule, 0.0
+    dials.rule, dials.caution = rule, _caution(net, survey, rule)
     if rule != NONE and winners[survey.advice[rule].action] != NONE:
-        node = survey.advice[rule]
-        advised = value(net, winners[node.action])
-        _judge(net, survey, node, advised, allowed)
-        if dials.arriving > 0.5 and not _warns(dials, node):  # hope alone must not overturn advice that works
-            dials.caution = _trust(node) * max(0.0, _unknown(dials) - advised)
+        _judge(net, survey, survey.advice[rule], allowed)
     for code in winners:
         if code != NONE:
             net.codes[USED, code] = dials.clock
@@ -181,10 +195,12 @@ def select(net: Network, survey: Survey, rule: int, allowed: np.ndarray, stream:
 
 
 @inner
-def _judge(net: Network, survey: Survey, node: Any, advised: float, allowed: np.ndarray) -> None:
+def _judge(net: Network, survey: Survey, node: Any, allowed: np.ndarray) -> None:
     """Experience contradicts a rule where its action leads nowhere, or another is better beyond the noise."""
     # Far from a goal all values are low, so that counts against a rule only while the goal is not being reached.
-    agrees, winners = advised > failure(net.dials) or net.dials.arriving > 0.5, survey.winners
+    winners = survey.winners
+    advised = value(net, winners[node.action])
+    agrees = advised > failure(net.dials) or net.dials.arriving > 0.5
     for action in range(len(winners)):
         if allowed[action] and winners[action] != NONE:
             agrees = agrees and value(net, winners[action]) <= advised + 0.5 * net.dials.error

@@ -9,7 +9,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic as _intrinsic
+
+intrinsic: Any = _intrinsic  # its type hints count the typing context as an argument of each call
 
 LANES = 64
 OUT = -1e30  # the choice value of a category that cannot win

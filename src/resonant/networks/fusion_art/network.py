@@ -165,6 +165,6 @@ def _checked(part: ArrayLike | None, index: int, size: int) -> np.ndarray:
     if not 0 <= array.min(initial=0) <= array.max(initial=0) <= 1:
         row, column = np.argwhere(~((array >= 0) & (array <= 1)))[0]
         raise ValueError(
-            f"channel {index} has {array[row, column]} in row {row}, column {column}; scale its inputs to lie from 0 to 1"
+            f"channel {index} has {array[row, column]} in row {row}, column {column}; scale its inputs to 0..1"
         )
     return array

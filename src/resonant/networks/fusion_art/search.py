@@ -87,7 +87,7 @@ def present(
 @inner
 def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool, tracking: bool) -> int:
     channels, x, needs = work.channels, work.x, work.needs
-    uncommitted, scale, first_norm = 0.0, 0.0, 0.0
+    uncommitted, scale, first_norm, unchecked = 0.0, 0.0, 0.0, not learning
     for k in range(len(channels)):
         channel = channels[k]
         given = inputs[row, channel.column : channel.column + channel.size]
@@ -102,6 +102,7 @@ def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool
                 part[i] = rough[i] = 1 - given[i]
         # With match tracking, only the first channel decides which category is tested next.
         needs[k] = 0.0 if tracking and k > 0 else (channel.vigilance - SLACK) * norm
+        unchecked = unchecked and channel.vigilance == 0
         first_norm = norm if k == 0 else first_norm
         uncommitted += channel.contribution * norm / (channel.choice + channel.last - channel.first)
         scale += channel.contribution
@@ -110,7 +111,7 @@ def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool
     rounding = (len(x) + 8) * 2.0**-23  # at most, relative to a sum in single precision
     while True:
         _screen(work, count, 1 - rounding)
-        winner = _compete(work, count, uncommitted - SLACK if learning else -0.5, rounding * scale)
+        winner = _compete(work, count, uncommitted - SLACK if learning else -0.5, rounding * scale, unchecked)
         if winner == NONE or not tracking or _others_resonate(work, winner):
             return winner
         needs[0] = _overlap(work, winner, 0) + TRACKING_STEP * max(first_norm, SLACK)
@@ -128,16 +129,25 @@ def _screen(work: Work, count: int, leniency: float) -> None:
 
 
 @inner
-def _compete(work: Work, count: int, bar: float, error: float) -> int:
+def _compete(work: Work, count: int, bar: float, error: float, unchecked: bool) -> int:
     """Equation 2, exactly: the first category with the highest choice value above the bar, of those that resonate."""
     peaks, top = work.peaks[: (count + LANES - 1) // LANES], np.float32(-1)
     for peak in peaks:
         top = max(top, peak)
-    cut = max(top - 2 * error, bar - error)
+    cut: float = max(np.float64(top) - 2 * error, bar - error)
+    if unchecked:  # with no vigilance and no bar, a clear leader has won
+        contenders = leader = 0
+        for block in range(len(peaks)):
+            if peaks[block] >= np.float32(cut):
+                lane = next_reaching(work.choices[block], np.float32(cut), 0)
+                contenders += 1 + (next_reaching(work.choices[block], np.float32(cut), lane + 1) < LANES)
+                leader = block * LANES + lane
+        if contenders == 1:
+            return leader
     while True:
         winner, best = NONE, bar
         for block in range(len(peaks)):
-            if peaks[block] >= cut:
+            if peaks[block] >= np.float32(cut):
                 lane = next_reaching(work.choices[block], np.float32(cut), 0)
                 while lane < LANES:
                     choice = _choice(work, block * LANES + lane)
