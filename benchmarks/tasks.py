@@ -76,7 +76,7 @@ SUITES = {
         Row("Fetch, a 7 x 7 grid", partial(variants.fetch, True), 0.95, (20_000, 60_000), 200),
     ],
     "change": [
-        changed(PENDULUM._replace(steps=(10_000, 30_000)), "gravity 15", partial(make, "Pendulum-v1", g=15), goal=-330),
+        changed(PENDULUM._replace(steps=(10_000, 30_000)), "gravity 15", partial(make, "Pendulum-v1", g=15), goal=-250),
         changed(CARTPOLE, "mirrored", partial(variants.mirrored, "CartPole-v1")),
         changed(CAR._replace(steps=(15_000, 40_000)), "mirrored", partial(variants.mirrored, "MountainCar-v0")),
         changed(LAKE._replace(steps=(20_000, 50_000)), "mirrored", partial(variants.mirrored, "FrozenLake-v1")),

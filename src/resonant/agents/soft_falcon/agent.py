@@ -44,7 +44,8 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         self.changes = 0  # how often returns have fallen so far that the agent began to explore again
         self._top_reward = 0.0
         self._watching = 0
-        self._cut()
+        self._arrived_with: np.ndarray | None = None  # the mask of the diary's newest state, if play goes on from there
+        self._spell_score, self._spell_length = 0.0, 0
 
     def _soften(self) -> None:
         self._learner = voters = Voters(self.task, self.settings, self._diary, self._stream)
@@ -102,7 +103,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         self._spell_score, self._spell_length = 0.0, 0
 
     def _cut(self) -> None:
-        self._arrived_with: np.ndarray | None = None  # the mask of the diary's newest state, if play goes on from there
+        self._arrived_with = None
         self._spell_score, self._spell_length = 0.0, 0
         self._learner.cut()
         self._advice.drop_spell()

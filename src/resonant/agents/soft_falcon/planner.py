@@ -83,9 +83,9 @@ class Planner:
         """Each choice is made afresh."""
 
     def reopen(self) -> None:
-        """Weights under 1 leave the values as they are, but make every action worth trying again."""
+        """Tiny weights leave the values as they are, but give way to the first new step, which is worth taking."""
         weights = self._links["weight"][: self._link_count]
-        weights[:] = np.maximum(weights / (4 * planning.MOST_WEIGHT), 1e-100)
+        weights[:] = np.maximum(weights * 1e-9, 1e-100)
 
     def forbid(self, vetoes: Vetoes) -> None:
         strike_vetoed(vetoes, self._templates[: len(self)], self._allowed[: len(self)])

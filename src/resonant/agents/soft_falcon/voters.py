@@ -39,7 +39,7 @@ class Voters:
         self._last_rewards = np.full(len(task.actions), np.inf)  # of each action
         self._age = 0  # steps since the start, or since the task changed
         self._episodes = self._clues = self._fresh = 0
-        self.cut()
+        self._hold = self._held = 0  # for how many more steps an action is held, and which
 
     def __len__(self) -> int:
         return len(self._network)

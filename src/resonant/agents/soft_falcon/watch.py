@@ -25,8 +25,13 @@ class Watch:
         scores = list(self._scores)
         earlier, recent = scores[:EARLIER], scores[EARLIER:]
         before, now = sum(earlier) / EARLIER, sum(recent) / RECENT
-        if now >= before - 0.01 * abs(before):
+        if now >= before - (slight := 0.01 * abs(before)):
             return False
+        floor = (
+            2 * min(earlier) - max(earlier) - slight
+        )  # or else one disaster would pass for noise that hides the rest
+        recent = [max(each, floor) for each in recent] if floor < before else recent
+        now = sum(recent) / RECENT
         squares = sum([(each - before) ** 2 for each in earlier]) + sum([(each - now) ** 2 for each in recent])
         return before - now > ALARM * sqrt(squares / (EARLIER + RECENT - 2) * (1 / EARLIER + 1 / RECENT))
 

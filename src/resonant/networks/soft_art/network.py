@@ -86,7 +86,7 @@ class SoftART:
         }
 
     def restore(self, arrays: Arrays) -> None:
-        count, wait, *running = arrays.take("network.tally", float, (len(TALLY),), -1e18, 1e100).tolist()
+        count, wait, *running = arrays.take("network.tally", float, (len(self.tally),), -1e18, 1e100).tolist()
         ranges = arrays.take("network.ranges", float, (3, len(inputs := self.settled.inputs)), -1e31, 1e201)
         inputs["low"], inputs["high"], inputs["scale"] = low, high, scale = ranges
         if not 0 <= count < len(self.trainee.visits) or min(running) < 0 or (np.sign(high - low) != (scale > 0)).any():

@@ -99,7 +99,7 @@ def scan(shapes: np.ndarray, count: int, point: np.ndarray, distances: np.ndarra
 
 
 @inner
-def elect(net: Net, ballot: Ballot) -> tuple[int, float]:
+def elect(net: Net, ballot: Ballot) -> tuple[np.int64, float32]:
     """Give out the shares of the vote at `ballot.point`. Returns the number of voters and the nearest's distance."""
     count, distances, voters, shares = net.tally[0]["count"], ballot.distances, ballot.voters, ballot.shares
     scan(net.shapes, count, ballot.point, distances)

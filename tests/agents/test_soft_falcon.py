@@ -1,0 +1,129 @@
+"""What SoftFalcon promises beyond the contract of all agents."""
+
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete
+from gymnasium.wrappers import TransformAction, TransformObservation, TransformReward
+
+import resonant
+from resonant import SoftFalcon
+from resonant.agents.soft_falcon.watch import Watch
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+BOTH = pytest.mark.parametrize("categories", ["exact", "soft"])
+
+
+def show(agent, state, action, reward, following, terminated):
+    agent.act(state)
+    agent.observe(reward, following, terminated, False, action=action)
+
+
+def score(agent, env=None, episodes=5):
+    return resonant.evaluate(agent, env, episodes, seed=0, max_episode_steps=500).mean
+
+
+def test_balances_the_pole_in_any_units():
+    scales, space = np.array([1e-9, 1, 1e9, 1e-3]), Box(-np.inf, np.inf, (4,), np.float64)
+    env = TransformObservation(gymnasium.make("CartPole-v1"), lambda x: (x.astype(float) + 1e6) * scales, space)
+    env = TransformReward(env, lambda reward: reward * 1e-12)
+    assert score(SoftFalcon(env, seed=0).learn(8000), env) > 400e-12
+
+
+def test_planning_finds_the_values_worked_out_by_hand():
+    agent = SoftFalcon.from_spaces(Discrete(2), Discrete(3), seed=0, discount=0.5)
+    for reward in (8, 0, 0, 0) * 30:
+        show(agent, 0, 0, 1.0, 1, False)
+        show(agent, 1, 0, reward, 0, True)  # worth 2, so the first step is worth 1 + 2 / 2
+        show(agent, 0, 1, -3.0, 0, False)  # worth -3 + 2 / 2
+    values = agent.explain(0).values
+    assert values[:2] == pytest.approx([2, -2]) and values[2] < -2
+
+
+def test_finds_the_shortest_way_along_the_cliff_and_again_when_the_controls_change():
+    agent = SoftFalcon("CliffWalking-v1", seed=0).learn(3000)
+    assert (score(agent), agent.changes) == (-13, 0)
+    agent.env = env = TransformAction(gymnasium.make("CliffWalking-v1"), lambda action: 3 - action, Discrete(4))
+    assert score(agent.learn(9000), env) == -13 and agent.changes > 0
+
+
+@pytest.mark.parametrize(("task", "is_exact"), [("Taxi-v4", True), ("CartPole-v1", False), ("minefield", False)])
+def test_categories_stay_exact_only_where_states_recur(task, is_exact):
+    assert SoftFalcon(task, seed=0).learn(1000).is_exact == is_exact
+
+
+@BOTH
+def test_remembered_steps_respect_a_later_never(categories):
+    agent = SoftFalcon.from_spaces(Discrete(3), Discrete(2), seed=0, categories=categories, discount=0.9, trace=0)
+    for episode in range(600):
+        show(agent, 0, 0, 0.0, 1, False)
+        show(agent, 1, episode % 2, [1.0, 10.0][episode % 2], 2, True)
+    assert agent.explain(0).values[0] == pytest.approx(9, abs=2)
+    agent.insert_rules("NEVER 1 IF x0 = 1")
+    for episode in range(3000):  # the first two states are never met again
+        show(agent, 2, episode % 2, 0.0, 2, True)
+    assert agent.explain(0).values[0] == pytest.approx(0.9, abs=0.5)
+
+
+def test_an_action_that_the_teacher_never_takes_does_not_win_where_all_rewards_are_costs():
+    env, agent = gymnasium.make("MountainCar-v0"), SoftFalcon("MountainCar-v0", seed=0)
+    state = env.reset(seed=0)[0]
+    for _ in range(4000):
+        action = 2 if state[1] > 0 else 0
+        following, reward, terminated, _, _ = env.step(action)
+        show(agent, state, action, reward, following, terminated)
+        state = env.reset()[0] if terminated else following
+    assert np.mean(agent.predict(agent.seen.states)[0] == 1) < 0.03
+    assert score(agent) > -140
+
+
+def test_the_diary_is_a_ring_and_resumes_exactly_after_wrapping(tmp_path):
+    agent = SoftFalcon("CartPole-v1", seed=0, memory=150).learn(episodes=30)
+    assert agent.steps > 300 and len(agent.snapshot().arrays["diary.states"]) == 150
+    agent.save(tmp_path / "model")
+    resumed = resonant.load(tmp_path / "model").learn(500)
+    np.testing.assert_equal(resumed.snapshot().arrays, agent.learn(500).snapshot().arrays)
+
+
+def test_good_advice_is_never_interrupted():
+    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules(EXAMPLES / "cartpole.rules").learn(4000)
+    assert agent.history.returns == [500] * 8
+    assert not any(each.overruled for each in agent.standings())
+
+
+def test_wrong_advice_is_overruled_and_reported():
+    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules(EXAMPLES / "cartpole_wrong.rules").learn(4000)
+    assert [each.overruled for each in agent.standings()] == [True, True]
+    assert "overruled" in str(agent.rules()) and score(agent) > 150
+
+
+def test_only_the_wrong_rule_among_right_ones_is_overruled():
+    agent = SoftFalcon.from_spaces(Discrete(3), Discrete(3), seed=0)
+    agent.insert_rules("IF x0 = 0 THEN 0\nIF x0 = 1 THEN 2\nIF x0 = 2 THEN 2")
+    for step in range(3000):
+        agent.observe(float(agent.act(step % 3) == step % 3), (step + 1) % 3, step % 3 == 2, False)
+    assert [each.overruled for each in agent.standings()] == [False, True, False]
+    assert [agent.predict(state)[0] for state in range(3)] == [0, 1, 2]
+
+
+def test_newer_advice_comes_first():
+    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules("ELSE push_left")
+    agent.insert_rules("IF pole_angle > 0 THEN push_right\nIF pole_angle > -1 THEN push_left")
+    assert agent.predict([[0, 0, 0.1, 0], [0, 0, -0.1, 0]])[0].tolist() == [1, 0]
+
+
+def test_the_parts_of_an_explanation_add_up_to_the_values_in_the_kernel():
+    agent = SoftFalcon("minefield", seed=0).learn(1500).insert_rules("IF bearing = ahead THEN left")
+    states, allowed = agent.seen.states[:40], agent.seen.allowed[:40]
+    explanations = list(map(agent.explain_state, states, allowed))
+    np.testing.assert_allclose([each.values for each in explanations], agent.action_values(states, allowed), atol=1e-5)
+    assert all(each.action == np.where(each.allowed, each.values, -np.inf).argmax() for each in explanations)
+    assert any("trusted advice" in str(each) for each in explanations)
+
+
+def test_the_watch_tells_a_fall_from_noise():
+    chance, watch = np.random.default_rng(0), Watch()
+    assert not any(watch.fell(score, 1) for score in chance.normal(size=5000))
+    assert any(watch.fell(score, 1) for score in chance.normal(-4, size=10))
