@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import hypot, inf
+from math import hypot, inf, prod
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ MAX_FEATURES = 1000
 MAX_CATEGORIES = 2**24  # the whole numbers that single precision holds exactly
 MAX_MAGNITUDE = 1e30  # leaves kernels room to add and subtract in single precision
 MAX_NAME_LENGTH = 200
+FEW_STATES = 4096
 
 Kind = Literal["float32", "float64", "integer", "category"]
 Names = Sequence[str] | Mapping[str, Sequence[str]]
@@ -92,6 +93,9 @@ class Features:
             for index, feature in enumerate(features)
             if not feature.is_real
         ]
+        # Where there are only a few states, looking one up is three times as quick as checking it again.
+        few = prod(each.high - each.low + 1 if each.kind == "category" else inf for each in features) <= FEW_STATES
+        self._known: dict[tuple[Any, ...], np.ndarray] | None = {} if few else None
 
     def __len__(self) -> int:
         return len(self._features)
@@ -108,6 +112,14 @@ class Features:
 
     def encode(self, observation: Any) -> np.ndarray:
         """The state: a new float64 vector, every number of which has been checked."""
+        if self._known is None or type(observation) is not np.ndarray or observation.dtype.hasobject:
+            return self._encode(observation)
+        key = observation.dtype, observation.shape, observation.tobytes()
+        if (state := self._known.get(key)) is None:
+            state = self._known[key] = self._encode(observation)
+        return state.copy()
+
+    def _encode(self, observation: Any) -> np.ndarray:
         try:
             values = self.layout.read(observation)
         except (ValueError, TypeError, LookupError) as error:
