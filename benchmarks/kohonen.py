@@ -78,22 +78,16 @@ def tasks():
 
 def advice():
     print("CartPole-v1, 10 seeds: mean return in episodes 1-20 and 481-500, worst twentieth, runs that overruled")
-    lean = "IF pole_velocity > 0 THEN push_right\nELSE push_left"
-    for name, rules in {
-        "none": None,
-        "good": "IF pole_velocity > 0.4 THEN push_right\nIF pole_velocity < -0.4 THEN push_left\n"
-        f"IF pole_angle > 0.02 THEN push_right\nIF pole_angle < -0.02 THEN push_left\n{lean}",
-        "mediocre": lean,
-        "partial": "IF pole_velocity > 0.5 THEN push_right\nIF pole_velocity < -0.5 THEN push_left",
-        "wrong": "IF pole_velocity > 0 THEN push_left\nELSE push_right",
-    }.items():
+    examples = Path(__file__).parents[1] / "examples"
+    for name in (None, "cartpole", "cartpole_partial", "cartpole_wrong"):
+        rules = name and examples / f"{name}.rules"
         agents = [KohonenActorCritic("CartPole-v1", seed=seed) for seed in seeds(10)]
         for agent in agents:
             (agent.insert_rules(rules) if rules else agent).learn(episodes=500)
         curve = np.mean([agent.history.returns for agent in agents], axis=0)
         overruled = sum(any(standing.overruled for standing in agent.standings()) for agent in agents)
         worst = curve.reshape(20, -1).mean(axis=1).min()
-        print(f"{name:9} {curve[:20].mean():4.0f} {curve[-20:].mean():4.0f} {worst:4.0f} {overruled:3}")
+        print(f"{name or 'no rules':16} {curve[:20].mean():4.0f} {curve[-20:].mean():4.0f} {worst:4.0f} {overruled:3}")
 
 
 def speed():

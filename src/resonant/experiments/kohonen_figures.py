@@ -26,7 +26,7 @@ def draw_figures(results: Results, method: str, out: Path) -> None:
     """Routes and areas are those of one method's median run on each maze; the curves show every method."""
     typical = {maze: _median_run(results[method, maze]) for maze in BUILT_IN}
 
-    figure, panels = new_figure(1, len(BUILT_IN), (11, 2.9))
+    figure, panels = new_figure(1, len(BUILT_IN), (11, 3.1))
     for axes, (maze, outcome) in zip(panels, typical.items(), strict=True):
         _draw_route(axes, maze, outcome)
     save_figure(figure, out / "figure-3-routes.png")
@@ -80,6 +80,6 @@ def _draw_area(axes: Axes, left: float, area: LearntArea) -> None:
 
 
 def _frame(axes: Axes, title: str, **limits: tuple[float, float]) -> None:
-    axes.set(aspect="equal", **limits)
+    axes.set(aspect="equal", anchor="NW", **limits)
     axes.set_title(title, loc="left", color=INK, fontsize=11, fontweight="bold")
     axes.set_axis_off()

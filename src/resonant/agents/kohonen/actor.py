@@ -109,21 +109,30 @@ def choose(
     trust: np.ndarray,
     runs: np.ndarray,
     stream: np.ndarray,
+    states: np.ndarray,
+    masks: np.ndarray,
+    rules: np.ndarray,
+    step: int,
     state: np.ndarray,
     allowed: np.ndarray,
-) -> tuple[int, int]:
-    """The action in training, and the rule that applies (or -1), followed or not."""
+) -> int:
+    """The action in training. The state, its mask and the rule that applies are noted at that step of the stretch."""
     run, rule = runs[0], ruling(table, trust, state, allowed)
+    rules[step] = rule
+    for i in range(len(state)):
+        states[step, i] = state[i]
+    for action in range(len(allowed)):
+        masks[step, action] = allowed[action]
     if rule >= 0 and not run["unaided"]:
-        return trust[rule]["action"], rule
+        return trust[rule]["action"]
     cell = locate(grid, roots, cells, state)
     areas = pairs[cell]
     recalled, random = recall(areas, allowed, uniform(stream)), pick(allowed, uniform(stream))
     if recalled < 0:
-        return random, rule
+        return random
     if run["published"]:  # the paper takes "the more desirable"
-        return random if areas[random]["worth"] > areas[recalled]["worth"] else recalled, rule
+        return random if areas[random]["worth"] > areas[recalled]["worth"] else recalled
     novelty = (NOVELTY / (NOVELTY + areas[random]["tries"])) ** 3
     unrest = run["exploration"] * run["shortfall"] ** 2 / (1 + cells[cell]["experience"] / SETTLING)
     unrest += DESPAIR * run["shortfall"] ** 32
-    return random if uniform(stream) < novelty + unrest else recalled, rule
+    return random if uniform(stream) < novelty + unrest else recalled

@@ -9,7 +9,7 @@ from resonant.agents.kohonen.advice import ruling
 from resonant.agents.kohonen.published import learn_step
 from resonant.agents.kohonen.quantiser import Quantiser
 from resonant.agents.kohonen.settings import KohonenSettings
-from resonant.agents.kohonen.stretch import digest, take_stock
+from resonant.agents.kohonen.stretch import STRETCH, Stretch, digest, take_stock
 from resonant.agents.kohonen.tables import (
     RUN,
     RUN_FIELDS,
@@ -30,7 +30,6 @@ from resonant.rules.rule import Rule
 from resonant.rules.table import tabulate
 from resonant.storage.model_file import Arrays
 
-STRETCH = 256  # steps after which the agent learns, unless the episode ends first
 LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
 FAMILIAR_VISITS = 3
 
@@ -59,27 +58,27 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         for name in (*RUN_SETTINGS, "max_splits"):
             self._runs[name] = getattr(self.settings, name)
         self._runs["published"], self._runs["shortfall"] = self._published, 1
-        self._quantiser = Quantiser(self.task, self._runs[0])
+        self._quantiser = Quantiser(self.task, self._runs)
         self._trust = np.zeros(0, TRUST)
         self._contests = np.zeros((1, 2), TALLY)
         self._table = tabulate([])
-        self._steps: list[tuple[np.ndarray, np.ndarray, int, int, float, float]] = []  # not yet digested
+        self._stretch = Stretch.blank(len(self.task.features), len(self.task.actions))
+        self._pending = 0  # steps in it
         self._trail = np.zeros(STRETCH, np.int64)
-        self._in_hand = self.task.actions.everything, -1  # the last choice's allowed actions and rule
         self._length, self._return = 0, 0.0
         self._gather()
 
     def _gather(self) -> None:
         """Keep room for a stretch's new cells, and the kernels' arguments at hand."""
-        quantiser = self._quantiser
-        quantiser.reserve(3 * STRETCH + 1)
+        quantiser, stretch = self._quantiser, self._stretch
+        quantiser.reserve(3 * STRETCH + 1)  # a step can bring a root and a split
         self._memory = quantiser.grid, quantiser.roots, quantiser.cells, quantiser.pairs
         self._knowledge = *self._memory, self._table, self._trust
+        self._for_choosing = *self._knowledge, self._runs, self._stream, stretch.states, stretch.allowed, stretch.rules
+        self._for_digesting = *self._memory, quantiser.statistics, self._trust, self._contests, self._runs, *stretch
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        action, rule = _choose.call(*self._knowledge, self._runs, self._stream, state, allowed)
-        self._in_hand = allowed, rule
-        return action
+        return _choose.call(*self._for_choosing, self._pending, state, allowed)
 
     def _update(
         self,
@@ -91,32 +90,28 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         terminated: bool,
         truncated: bool,
     ) -> None:
-        error = 0.0
+        stretch, step = self._stretch, self._pending
+        stretch.actions[step], stretch.rewards[step] = action, reward
         if self._published:
-            step = state, action, reward, next_state, terminated
-            error = _learn_step.call(*self._memory, self._runs, self._trail, self._length, *step)
-        self._steps.append((state, *self._in_hand, action, reward, error))
-        self._next_state = next_state
+            stretch.errors[step] = _learn_step.call(
+                *self._memory, self._runs, self._trail, self._length, state, action, reward, next_state, terminated
+            )
+        self._pending, self._next_state = step + 1, next_state
         self._length += 1
         self._return += reward
-        if terminated or truncated or len(self._steps) == STRETCH:
+        if terminated or truncated or self._pending == STRETCH:
             self._digest(terminated)
         if terminated or truncated or self._length == LONGEST_EPISODE:
             _take_stock.call(self._trust, self._contests, self._runs, self._return)
             self._length, self._return = 0, 0.0
 
     def _digest(self, terminated: bool) -> None:
-        states, allowed, rules, actions, rewards, errors = zip(*self._steps, strict=True)
-        self._steps.clear()
-        steps = map(np.array, ((*states, self._next_state), allowed, actions, rules, rewards, errors))
-        path = np.zeros(len(states) + 1, np.int64)
-        _digest.call(
-            *self._memory, self._quantiser.statistics, self._trust, self._contests, self._runs, *steps, path, terminated
-        )
-        self._gather()
+        steps, self._pending = self._pending, 0
+        if _digest.call(*self._for_digesting, steps, self._next_state, terminated) > self._quantiser.refill_at:
+            self._gather()
 
     def _cut(self) -> None:
-        if self._steps:
+        if self._pending:
             self._digest(terminated=False)
         self._length, self._return = 0, 0.0
 

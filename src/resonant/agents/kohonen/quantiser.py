@@ -59,8 +59,8 @@ def admit(grid: np.ndarray, roots: np.ndarray, cells: np.ndarray, run: np.void, 
 class Quantiser:
     """Holds the cells, with each one's pairs, and keeps room for more."""
 
-    def __init__(self, task: Task, run: np.void) -> None:
-        self._features, self._run = task.features, run
+    def __init__(self, task: Task, runs: np.ndarray) -> None:
+        self._features, self._runs, run = task.features, runs, runs[0]
         count, actions = len(task.features), len(task.actions)
         sizes = {
             i: int(feature.high - feature.low + 1)
@@ -82,15 +82,17 @@ class Quantiser:
         self._most_cells = 1 + stride + 2 * int(run["max_splits"])
         self.cells, self.pairs = np.zeros(1, CELL), np.zeros((1, actions), PAIR)
         self.statistics = np.zeros((1, *shape))
+        self.refill_at = 0  # the most cells there can be before `reserve` is due again
 
     def reserve(self, more: int) -> None:
         """Make sure of room for that many new cells."""
-        needed = min(int(self._run["cells"]) + more, self._most_cells)
+        needed = min(int(self._runs[0]["cells"]) + more, self._most_cells)
         if needed > len(self.cells):
             rows = min(4 * needed, self._most_cells)
             self.cells, self.pairs, self.statistics = (
                 lengthened(table, rows) for table in (self.cells, self.pairs, self.statistics)
             )
+        self.refill_at = len(self.cells) - more * (len(self.cells) < self._most_cells)
 
     def locate(self, state: np.ndarray) -> int:
         return locate(self.grid, self.roots, self.cells, state)
@@ -102,13 +104,13 @@ class Quantiser:
 
     def leaves(self) -> np.ndarray:
         """The unsplit cells that have an area, the most visited first."""
-        cells = self.cells[: self._run["cells"]]
+        cells = self.cells[: self._runs[0]["cells"]]
         found = np.flatnonzero((cells["child"] == 0) & (self.pairs["radius"][: len(cells)] >= MIN_RADIUS).any(axis=1))
         return found[np.argsort(-cells["visits"][found], kind="stable")]
 
     def boxes(self, cells: Iterable[int]) -> Iterator[tuple[Condition, ...]]:
         """For each cell, the conditions that say exactly which states lie in it."""
-        children = self.cells["child"][: self._run["cells"]]
+        children = self.cells["child"][: self._runs[0]["cells"]]
         split, parents, keys = np.flatnonzero(children), np.zeros_like(children), np.zeros_like(children)
         parents[children[split]] = parents[children[split] + 1] = split
         keys[self.roots] = np.arange(len(self.roots))
@@ -133,25 +135,31 @@ class Quantiser:
                 yield Condition(i, ((low, high),))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        used = slice(self._run["cells"])
+        used = slice(self._runs[0]["cells"])
+        tried = self.pairs["tries"][used] > 0  # the other pairs are blank
         return {
             "quantiser.roots": self.roots,
             "quantiser.seen": self.grid[LEAST_SEEN:],
             "quantiser.statistics": self.statistics[used],
             **columns("cells", self.cells[used], CELL_FIELDS),
-            **columns("pairs", self.pairs[used], PAIR_FIELDS),
+            "pairs.tried": np.packbits(tried, axis=1),
+            **columns("pairs", self.pairs[used][tried], PAIR_FIELDS),
         }
 
     def restore(self, arrays: Arrays) -> None:
-        count, splits = int(self._run["cells"]), int(self._run["splits"])
+        count, splits = int(self._runs[0]["cells"]), int(self._runs[0]["splits"])
         self.roots[:] = arrays.take("quantiser.roots", np.int32, self.roots.shape, 0, count - 1)
         roots = self.roots[self.roots > 0]
-        if splits > self._run["max_splits"] or count != 1 + len(roots) + 2 * splits:
+        if splits > self._runs[0]["max_splits"] or count != 1 + len(roots) + 2 * splits:
             raise ValueError("the number of cells does not fit the quantiser")
         self.reserve(0)
         cells, statistics = self.cells[:count], self.statistics[:count]
         fill("cells", cells, CELL_FIELDS, arrays)
-        fill("pairs", self.pairs[:count], PAIR_FIELDS, arrays)
+        actions = self.pairs.shape[1]
+        tried = np.unpackbits(arrays.take("pairs.tried", np.uint8, (count, (actions + 7) // 8)), axis=1, count=actions)
+        pairs = np.zeros(np.count_nonzero(tried), PAIR)
+        fill("pairs", pairs, PAIR_FIELDS, arrays)
+        self.pairs[:count][tried.view(bool)] = pairs
         statistics[:] = arrays.take("quantiser.statistics", float, statistics.shape)
         self.grid[LEAST_SEEN:] = arrays.take("quantiser.seen", float, (2, len(self._features)), -np.inf, np.inf)
         parents = np.flatnonzero(cells["child"])

@@ -1,4 +1,6 @@
-"""What follows each stretch of steps: learning, judging advice, refining the quantiser and taking stock."""
+"""A stretch of steps, and what follows it: learning, judging advice, refining the quantiser and taking stock."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,8 +10,27 @@ from resonant.agents.kohonen.quantiser import admit
 from resonant.agents.kohonen.splitting import refine
 from resonant.agents.kohonen.tables import outer
 
+STRETCH = 256  # steps after which the agent learns, unless the episode ends first
 LONGEST_HORIZON = 1000.0
 RECENT_RATE = 0.1
+
+
+class Stretch(NamedTuple):
+    """The steps that are not yet digested, a row each. `states` and `path` have one more, for where they led."""
+
+    states: np.ndarray
+    allowed: np.ndarray
+    actions: np.ndarray
+    rules: np.ndarray  # the one that applied, followed or not; or -1
+    rewards: np.ndarray
+    errors: np.ndarray
+    path: np.ndarray  # the states' cells
+
+    @classmethod
+    def blank(cls, features: int, actions: int) -> Self:
+        states, allowed = np.zeros((STRETCH + 1, features)), np.zeros((STRETCH, actions), bool)
+        chosen, rules, path = (np.zeros(STRETCH + 1, np.int64) for _ in range(3))
+        return cls(states, allowed, chosen, rules, np.zeros(STRETCH), np.zeros(STRETCH), path)
 
 
 @outer
@@ -29,19 +50,24 @@ def digest(
     rewards: np.ndarray,
     errors: np.ndarray,
     path: np.ndarray,
+    steps: int,
+    next_state: np.ndarray,
     terminated: bool,
-) -> None:
-    """Take in a stretch. `states` and the blank `path` have a row more than it has steps.
+) -> int:
+    """Take in a stretch, and return the number of cells.
 
     The published method has learnt from these steps already, and brings its errors; the improved one fills them in.
     """
-    run, steps = runs[0], len(actions)
+    run, actions, path = runs[0], actions[:steps], path[: steps + 1]
+    for i in range(len(next_state)):
+        states[steps, i] = next_state[i]
     if run["cells"] == 1:
         # Start from the value of the mildest reward for ever, so that only endings and other rewards come as news.
         mildest = rewards[0] if steps > terminated else 0.0
         for t in range(steps - terminated):
             mildest = rewards[t] if abs(rewards[t]) < abs(mildest) else mildest
         run["first_value"] = mildest * min(1 / (1 - run["discount"]), LONGEST_HORIZON)
+    path[steps] = 0
     for t in range(steps + 1 - terminated):
         path[t] = admit(grid, roots, cells, run, states[t])
     if not run["published"]:
@@ -55,6 +81,7 @@ def digest(
         errors[t] -= pairs[path[t], actions[t]]["worth"] - run["published"] * cell["value"]
     if run["splits"] < run["max_splits"]:
         refine(cells, pairs, statistics, run, states, path, actions, errors)
+    return run["cells"]
 
 
 @outer
