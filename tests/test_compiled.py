@@ -38,6 +38,19 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert process.communicate()[0].split() == [str(uniform(random_stream(0))), "None"]
 
 
+def test_a_cached_kernel_is_compiled_again_when_a_module_that_it_imports_changes(tmp_path):
+    shutil.copytree(Path(resonant.__file__).parent, tmp_path / "resonant", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "resonant" / "caller.py").write_text(
+        "from resonant.compiled import kernel\nfrom resonant.callee import N\n@kernel\ndef f():\n    return N"
+    )
+    printed = []
+    for value in (1, 1, 22):
+        (tmp_path / "resonant" / "callee.py").write_text(f"N = {value}")
+        program = "from resonant.caller import f; print(f(), len(f.stats.cache_hits), end='')"
+        printed.append(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True))
+    assert printed == ["1 0", "1 1", "22 0"]
+
+
 def test_several_processes_can_fill_an_empty_cache_at_once(tmp_path):
     processes = [start(tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     printed = [process.communicate()[0] for process in processes]

@@ -8,6 +8,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from resonant.kernel_cache import KernelCache
+
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """``numba.njit``, cached on disk and releasing the GIL. Use as ``@kernel`` or ``@kernel(fastmath=True)``."""
@@ -15,7 +17,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return partial(kernel, **options)
     compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return compiled
 
 
