@@ -65,9 +65,10 @@ class Source:
         registered = self.id.rpartition(":")[2]
         # Gymnasium's compatibility environments import whatever their env_id keyword names.
         if registered not in gymnasium.registry or "env_id" in self.args:
+            importable = self.id if ":" in self.id else f"your_module:{self.id}"
             raise ValueError(
                 f"this was made for {self.id}, and a file never imports a module by itself; if you trust that task, "
-                f"pass it (--env {self.id} on the command line, env= in Python)"
+                f"pass it (--env {importable} on the command line, env= in Python)"
             )
         return Source(registered, self.args).make(**more)
 
