@@ -16,7 +16,7 @@ REWARDS = {"steps": (-1.0, -1.0, -1.0), "paper": (3.0, 2.0, -1.0)}
 REMEMBERED_STEPS = 50_000
 
 
-class Maze(gymnasium.Env[np.ndarray, int]):
+class Maze(gymnasium.Env[np.ndarray, Any]):
     """A maze, by built-in name (bend, snake, spiral, tee, spurs) or from a text file.
 
     The agent starts facing north and sees whether there is a wall to its left, front and right. An action (left,
@@ -83,7 +83,7 @@ class Maze(gymnasium.Env[np.ndarray, int]):
         if self.render_mode == "ansi":
             cells[self.route[-1]] = "↑→↓←"[self._heading]
             return "".join(" ".join(row) + "\n" for row in cells)
-        tiles = Tiles(*cells.shape, max(2, 336 // max(cells.shape)))
+        tiles = Tiles(len(cells), len(cells[0]), max(2, 336 // max(cells.shape)))
         tiles.paint(cells == "#", np.ones_like(tiles.radius), (110, 130, 150))
         tiles.footprint(cells == "o")
         tiles.target(cells == "G")

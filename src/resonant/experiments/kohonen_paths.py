@@ -16,7 +16,7 @@ from resonant.networks.kohonen import KohonenMemory
 RUNS = 30
 EPISODES = 100
 FIRST, LAST = 3, 20  # the episodes that stand for the start and the end of training
-PUBLISHED, DEFAULT = "published, paper's rewards", "default, -1 a step"
+PUBLISHED, DEFAULT = "published, with\nthe paper's rewards", "default, with\n-1 a step"
 # The paper's Figure 5: each long radius that it shows, with its neurons.
 FIGURE_5 = {4.0: 35, 2.56: 11, 2.53: 11, 2.51: 11, 2.23: 11, 1.9: 3, 1.04: 3}
 

@@ -6,6 +6,7 @@ visited (see `splitting`). So cells are boxes in the task's own units, and no bo
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def root_key(grid: np.ndarray, state: np.ndarray) -> int:
 @outer
 def locate(grid: np.ndarray, roots: np.ndarray, cells: np.ndarray, state: np.ndarray) -> int:
     """The cell that a state lies in. Cell 0 stays blank, and stands for discrete values never met."""
-    cell = np.int64(roots[root_key(grid, state)])
+    cell: Any = np.int64(roots[root_key(grid, state)])
     while cells[cell]["child"]:
         cell = cells[cell]["child"] + (state[cells[cell]["feature"]] > cells[cell]["threshold"])
     return cell

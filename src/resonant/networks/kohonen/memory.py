@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from resonant.messages import whole_number
 from resonant.networks.kohonen.areas import FIRST_RADIUS, MAX_RADIUS, MIN_RADIUS
 from resonant.networks.kohonen.sheet import FREE, Sheet
 
@@ -64,9 +66,7 @@ class KohonenMemory:
         threshold: float | None = None,
         seed: int | None = None,
     ) -> None:
-        if not isinstance(size, Integral) or size < 1:
-            raise ValueError(f"size must be a whole number of units, 1 or more, not {size!r}")
-        self.size, self.binary, self._fixed = int(size), binary, shape is not None
+        self.size, self.binary, self._fixed = whole_number("size", size, least=1), binary, shape is not None
         self.max_radius = _within("max_radius", max_radius, MIN_RADIUS, 30)
         self.tolerance = (0.5 if binary else 0.1) if tolerance is None else _within("tolerance", tolerance, 1e-6, 1e9)
         self.threshold = None if threshold is None else _within("threshold", threshold, 0, 1 - 1e-9)
@@ -75,7 +75,7 @@ class KohonenMemory:
         least = self._sheet.least_shape
         if shape is not None and not (
             np.shape(shape) == (2,)
-            and all(isinstance(n, Integral) and n >= m for n, m in zip(shape, least, strict=True))
+            and all(isinstance(n, int | np.integer) and n >= m for n, m in zip(shape, least, strict=True))
         ):
             raise ValueError(f"shape must be (rows, columns), at least {least} to hold one area, not {shape!r}")
         self._sheet.extend((2 * least[0], 2 * least[1]) if shape is None else shape)
@@ -260,7 +260,7 @@ def _read_only(array: NDArray) -> NDArray:
     return view
 
 
-def _within(name: str, value: float, low: float, high: float) -> float:
-    if not isinstance(value, Real) or not low <= value <= high:
+def _within(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
         raise ValueError(f"{name} must be a number from {low:g} to {high:.10g}, not {value!r}")
     return float(value)
