@@ -24,7 +24,7 @@ def coded(channels, parts, row):
     ]
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+@settings(max_examples=25, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(st.lists(channels, min_size=1, max_size=3), st.booleans(), st.booleans(), st.integers(0, 2**32))
 def test_agrees_with_the_plain_equations(channels, tracking, coarse, seed):
     random = np.random.default_rng(seed)

@@ -108,7 +108,7 @@ def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool
         scale += channel.contribution
         for block in range((count + LANES - 1) // LANES):
             overlap(work.sketch[block], work.rough_x, channel.first, channel.last, work.overlaps[block, k])
-    rounding = (len(x) + 8) * 2.0**-23  # at most, relative to a sum in single precision
+    rounding = (len(x) + 8) * 2.0**-24  # at most, relative to a sum in single precision
     while True:
         _screen(work, count, 1 - rounding)
         winner = _compete(work, count, uncommitted - SLACK if learning else -0.5, rounding * scale, unchecked)
