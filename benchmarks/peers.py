@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from statistics import geometric_mean, median
 
-import art_peers
 from threadpoolctl import threadpool_limits
 
+import art_peers
 import latency
 import scaling
 import time_to_solve

@@ -15,7 +15,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """``numba.njit``, cached on disk and releasing the GIL. Use as ``@kernel`` or ``@kernel(fastmath=True)``."""
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
+    compiled: Any = numba.njit(function, **{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = KernelCache(function)
     return compiled
@@ -29,10 +29,10 @@ class Pinned:
 
     def __init__(self, compiled: Any) -> None:
         def first_call(*arguments: Any) -> Any:
-            self.call = compiled.compile(tuple(map(numba.typeof, arguments)))
+            self.call: Callable[..., Any] = compiled.compile(tuple(map(numba.typeof, arguments)))
             return self.call(*arguments)
 
-        self.call: Callable[..., Any] = first_call
+        self.call = first_call
 
 
 def random_stream(seed: int | None) -> np.ndarray:

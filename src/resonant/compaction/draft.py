@@ -31,7 +31,7 @@ def run(
             matching &= holders[cells[row, feature]]
         rule, action = len(actions), 0
         while matching:
-            first = trailing_zeros(matching)
+            first = trailing_zeros(matching)  # type: ignore[call-arg, var-annotated]
             if allowed[row, actions[first]]:
                 rule, action = first, actions[first]
                 break

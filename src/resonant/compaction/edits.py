@@ -61,7 +61,7 @@ class Editor:
         if not len(others):
             return draft
         action = others[costs[others].argmin()] if rng.random() < 0.7 else rng.choice(others)
-        feature, kind = rng.integers(len(cells)), rng.random()
+        feature, kind = int(rng.integers(len(cells))), rng.random()
         if kind < 0.25 and rule < last:  # shut the state out of its rule
             return draft.with_cells(rule, self._side(feature, cells[feature]), False)
         if kind < 0.55 and len(rivals := np.flatnonzero(draft.actions[:last] == action)):  # let another rule take it
@@ -80,7 +80,7 @@ class Editor:
             kept = np.zeros(len(grid), bool)
             kept[self._side(feature, cells[feature])] = True
             box[grid.of(feature)] &= kept[grid.of(feature)]
-        place = rule if rng.random() < 0.6 else rng.integers(rule + 1)
+        place = rule if rng.random() < 0.6 else int(rng.integers(rule + 1))
         draft = draft.inserted(place, box, action)
         if draft.size > self._max_rules and last:
             spare = min(rng.integers(last, size=1 + last // 3).tolist(), key=self._uses.__getitem__)
@@ -96,7 +96,7 @@ class Editor:
 
     def _widened(self, box: np.ndarray, cells: np.ndarray) -> np.ndarray:
         box = box.copy()
-        for feature in np.flatnonzero(~box[cells]):
+        for feature in np.flatnonzero(~box[cells]).tolist():
             box[cells[feature]] = True
             if self._grid.ordered[feature]:
                 inside = np.flatnonzero(span := box[self._grid.of(feature)])

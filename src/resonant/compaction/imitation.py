@@ -141,7 +141,7 @@ class Imitator:
 
     def start(self) -> Draft:
         """ELSE alone, with an action that the agent takes somewhere."""
-        row = self._rng.integers(len(self._lessons.cells))
+        row = int(self._rng.integers(len(self._lessons.cells)))
         return Draft.always(self._grid, self._lessons.choice(row))
 
     def fit(self, draft: Draft, moves: int) -> Draft:
@@ -161,7 +161,7 @@ class Imitator:
         rng, count = self._rng, draft.size - 1
         kind, rule = rng.random(), int(rng.integers(max(count, 1)))
         if kind < 0.05 or self._max_rules == 1:
-            other = draft.with_action(count, rng.integers(self._lessons.costs.shape[1]))
+            other = draft.with_action(count, int(rng.integers(self._lessons.costs.shape[1])))
             return self._add(other.without(rule)) if count and rng.random() < 0.7 else other
         if not count or (draft.size < self._max_rules and kind < 0.6):
             return self._add(draft)
@@ -192,9 +192,8 @@ class Imitator:
             for side in [(above, below)[rng.integers(2)]] if grid.ordered[feature] else (above, below):
                 box[side] = False
         latest = min(fired[row], draft.size - 1)
-        return self._shaped(
-            draft, fired, losses, latest if rng.random() < 0.4 else rng.integers(latest + 1), box, action
-        )
+        place = latest if rng.random() < 0.4 else rng.integers(latest + 1)
+        return self._shaped(draft, fired, losses, int(place), box, action)
 
     def _shaped(
         self, draft: Draft, fired: np.ndarray, losses: np.ndarray, place: int, box: np.ndarray, action: int

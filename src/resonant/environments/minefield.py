@@ -78,7 +78,7 @@ def _advance(
     return (_compass(pose) - heading) % 8 if distance else 0, distance, field[row, column] == MINE
 
 
-class Minefield(gymnasium.Env[Observation, int]):
+class Minefield(gymnasium.Env[Observation, Any]):
     """A square field with a start, a target and mines on new random cells in every episode.
 
     An action (left, forward_left, forward, forward_right, right) turns by a multiple of 45 degrees and moves one

@@ -71,7 +71,7 @@ def _settle(source: Source | None, header: Task | None, env: Env | Task | None, 
         finally:
             if instance is not env:
                 instance.close()
-    return task, task if header in (None, task) else in_words_of(header, task)  # type: ignore[arg-type]
+    return task, task if header in (None, task) else in_words_of(header, task)
 
 
 def _folded(name: str) -> str:

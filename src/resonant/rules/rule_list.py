@@ -101,7 +101,7 @@ class RuleList(Policy):
         blocks = [
             [f"# {printable(line)}".rstrip() for line in self.note.splitlines()],
             format_header(self.task) if header else [],
-            [self._annotated(rule) for rule in (*self.vetoes.lines, *self.rules)],
+            [*map(self._annotated, self.vetoes.lines), *map(self._annotated, self.rules)],
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
