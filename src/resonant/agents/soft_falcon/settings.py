@@ -24,6 +24,6 @@ class SoftFalconSettings(Settings):
     memory: int = setting(100_000, "steps kept for replay", 100, 10_000_000)
     replay: float = setting(10.0, "remembered steps learnt from again for each new one", 0, 1000)
     trace: float = setting(0.8, "lambda: how far returns rest on later rewards rather than on values", 0, 1)
-    gap: float = setting(0.75, "how much an action's shortfall is exaggerated (advantage learning)", 0, 0.95)
+    gap: float = setting(0.5, "how much an action's shortfall is exaggerated (advantage learning)", 0, 0.95)
     reshape: bool = setting(True, "whether errors move templates and attention too")
     settling: int = setting(2000, "steps over which weights are averaged for predictions", 1, 10_000_000)
