@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from resonant.agents.settings import Settings, setting
 
-USUAL_DISCOUNT, LOWEST_DISCOUNT = 0.99, 0.95
+USUAL_DISCOUNT, LOWEST_DISCOUNT = 0.99, 0.9
 
 
 @dataclass(frozen=True)
 class SoftFalconSettings(Settings):
     discount: float | None = setting(
-        None, "what a reward one step later is worth; by default 0.99, or down to 0.95 for short episodes", 0, 0.9999
+        None, "what a reward one step later is worth; by default 0.99, or down to 0.9 for short episodes", 0, 0.9999
     )
     categories: str = setting(
         "auto",

@@ -16,7 +16,7 @@ from resonant.storage.model_file import Arrays
 PERIOD = 16  # steps between rehearsals
 YOUTH, EAGERNESS = 3000, 1.5  # for about that many steps, replay is higher by this share
 MATURITY, LEAST_PACE = 100_000, 0.2  # step sizes have halved after that many steps, and never fall below this share
-HORIZON = 3  # in episodes of the mean length
+HORIZON = 1.5  # in episodes of the mean length
 CLUES = 10  # endings, or rewards that depended on the state, before there is anything to learn from
 HOLDS = 5, 60  # until then, a random action is held for between so many steps
 HOLD_CHANCE = 0.3

@@ -23,7 +23,7 @@ SLOPES = float32(0.65)
 MOMENTS, TREND_MOMENTS = float32(0.005), float32(0.0003)
 MOVE, FOCUS, RELEVANCE = float32(0.3), float32(0.6), float32(0.05)
 LEAST_SHARE = float32(0.03)  # smaller voters are not worth teaching
-ATTENTION_LIMITS, LEAST_RELEVANCE = (float32(0.01), float32(100)), float32(0.003)
+ATTENTION_LIMITS, LEAST_RELEVANCE = (float32(0.01), float32(100)), float32(0.3)
 ALL_RELEVANCE = float32(1 / 0.19**2)  # a point is at distance 1 if it differs by 19% of the range in every input
 
 
