@@ -20,8 +20,8 @@ LESSON = np.dtype(
     ]
 )
 STRETCH = 32  # steps replayed in a row
-RECENCY = 2.5  # a stretch's age, as a share of the diary, is a uniform draw to this power
-OFF_POLICY_TRACE = 0.75  # what is left of a trace behind an action that no longer looks best
+RECENCY = 2.0  # a stretch's age, as a share of the diary, is a uniform draw to this power
+OFF_POLICY_TRACE = 0.5  # what is left of a trace behind an action that no longer looks best
 PUSH, MARGIN = 1.0, 0.5  # for imitation, in typical errors
 
 

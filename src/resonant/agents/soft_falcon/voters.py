@@ -20,7 +20,7 @@ HORIZON = 1.5  # in episodes of the mean length
 CLUES = 10  # endings, or rewards that depended on the state, before there is anything to learn from
 HOLDS = 5, 60  # until then, a random action is held for between so many steps
 HOLD_CHANCE = 0.3
-UNFAMILIAR = 4.0  # times the distance that counts as novel
+UNFAMILIAR = 8.0  # times the distance that counts as novel
 
 _explore, _rehearse, _decide = map(Pinned, (replay.explore, replay.rehearse, replay.decide))
 
