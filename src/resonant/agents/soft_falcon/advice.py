@@ -142,9 +142,8 @@ class Advice:
 
     def _overrule(self) -> None:
         given_up, matches = self._doubts
-        doubts = np.where(
-            self.overruled, 0, given_up / (matches + 10)
-        )  # a rule that seldom matched is given the benefit
+        # A rule that seldom matched is given the benefit of the doubt.
+        doubts = np.where(self.overruled, 0, given_up / (matches + 10))
         if doubts.max() > 0:
             self.overruled |= doubts >= doubts.max() / 2
             self._advised, self._flawless = Scores(), False
