@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--agent", action="append", choices=resonant.agents.AGENTS)
     parser.add_argument("--task", action="append", choices=CASES)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=300)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     for name in options.agent or AGENTS:

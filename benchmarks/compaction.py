@@ -51,7 +51,7 @@ def measure(row: Row, seed: int, sizes: list[int]) -> list[tuple[float, float, i
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=300)
     parser.add_argument("--only", action="append", help="only the tasks whose name contains this")
     parser.add_argument("--rules", action="append", type=int, help="only these values of max_rules")
     arguments = parser.parse_args()

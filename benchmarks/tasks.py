@@ -142,7 +142,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", nargs="?", default="main", choices=[*SUITES, "endurance"])
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--first-seed", type=int, default=200, help="the defaults were tuned on lower seeds")
+    parser.add_argument("--first-seed", type=int, default=300, help="the defaults were tuned on lower seeds")
     parser.add_argument("--only", action="append", help="rows whose names hold this text")
     parser.add_argument("--times", type=float, help="score only at this multiple of each budget")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting")

@@ -17,7 +17,7 @@ FIRST_VARIANCE, LEAST_VARIANCE = 0.02, float32(0.004)
 OUTLIER = 4.0  # errors are cut off at this many times their root mean square
 
 # Step sizes. Most of an error goes to the plane that all outputs share, so that their small differences survive.
-COMMON, OWN = float32(0.5), float32(0.03)
+COMMON, OWN = float32(0.5), float32(0.06)
 TREND_COMMON, TREND_OWN = float32(0.01), float32(0.01)
 SLOPES = float32(0.65)
 MOMENTS, TREND_MOMENTS = float32(0.005), float32(0.0003)
