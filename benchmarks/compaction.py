@@ -40,10 +40,7 @@ def measure(row: Row, seed: int, sizes: list[int]) -> list[tuple[float, float, i
         rules = agent.compact(size, seed=seed)
         seconds = process_time() - start
         ours = resonant.evaluate(rules, episodes=row.episodes, seed=SCORING_SEED + seed).mean
-        print(
-            f"{row.task}, seed {seed}, {size} rules: {ours:.4g} ({theirs:.4g}), {seconds:.0f} s",
-            file=sys.stderr,
-        )
+        print(f"{row.task}, seed {seed}, {size} rules: {ours:.4g} ({theirs:.4g}), {seconds:.0f} s", file=sys.stderr)
         results.append((theirs, ours, len(rules), seconds))
     return results
 

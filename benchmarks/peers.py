@@ -1,7 +1,6 @@
 """Resonant beside Stable-Baselines3 and artlib, in one run on one machine. It needs the `peers` extra."""
 
 import argparse
-from pathlib import Path
 from statistics import geometric_mean, median
 
 from threadpoolctl import threadpool_limits
@@ -22,8 +21,8 @@ def print_table(title: str, heads, rows) -> None:
 
 def learning(options: argparse.Namespace) -> None:
     tasks = list(time_to_solve.THRESHOLDS)
-    jobs = [(name, task, seed, options.keep_dqn) for task in tasks[::-1] for name in SEEDS for seed in SEEDS[name]]
-    results = dict(zip(jobs, run_all(time_to_solve.kept_run, jobs, jobs=options.jobs), strict=True))
+    jobs = [(name, task, seed) for task in tasks[::-1] for name in SEEDS for seed in SEEDS[name]]
+    results = dict(zip(jobs, run_all(time_to_solve.run, jobs, jobs=options.jobs), strict=True))
     rows, ratios = [], {"seconds": [], "steps": []}
     for task in tasks:
         cells, medians = [], {}
@@ -73,7 +72,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run (default: all)")
     parser.add_argument("--jobs", type=int, help="learning runs at a time, one thread each (default: one a core)")
-    parser.add_argument("--keep-dqn", type=Path, metavar="DIR", help="keep DQN's runs here, and reuse those found")
     options = parser.parse_args()
     for name in options.only:
         SECTIONS[name](options)

@@ -89,7 +89,7 @@ SUITES = {
             episodes=row.episodes // 4,
             settings=((name, value),),
         )
-        for name, value in {"vigilance": 1.0, **WITHOUT}.items()
+        for name, value in {"vigilance": 2.0, **WITHOUT}.items()
         for row in (CARTPOLE, CAR, PENDULUM, MINEFIELD)
     ],
 }
@@ -120,10 +120,7 @@ def report(row: Row, seeds: range, jobs: int | None) -> None:
     ]
     cost = f"{np.median(categories):.0f} | {np.median(seconds):.1f}"
     early = cells[0] if len(cells) > 1 else " | | "
-    print(
-        f"| {row.name} | {row.goal:g} | {early} | {cells[-1]} | {cost} |",
-        flush=True,
-    )
+    print(f"| {row.name} | {row.goal:g} | {early} | {cells[-1]} | {cost} |", flush=True)
 
 
 def endure(seed: int) -> None:
@@ -152,13 +149,8 @@ def main() -> None:
     if options.suite == "endurance":
         return endure(options.first_seed)
     settings = tuple((name, literal_eval(value)) for name, value in (each.split("=") for each in options.set))
-    print(
-        "| Task | Goal"
-        + " | Steps | Median (worst) | Seeds at goal" * 2
-        + " | Categories | CPU s |\n"
-        + "|---" * 10
-        + "|"
-    )
+    print("| Task | Goal" + " | Steps | Median (worst) | Seeds at goal" * 2 + " | Categories | CPU s |")
+    print("|---" * 10 + "|")
     for row in SUITES[options.suite]:
         if any(text in row.name for text in options.only or [""]):
             steps = (round(row.steps[-1] * options.times),) if options.times else row.steps

@@ -43,8 +43,9 @@ class Referee:
         return total / len(self._envs)
 
 
-def run(learner: str, task: str, seed: int) -> dict:
+def run(job: tuple[str, str, int]) -> dict:
     """A run that never crosses is counted at its whole budget, which flatters it."""
+    learner, task, seed = job
     referee = _ours(task, seed) if learner == "soft-falcon" else _theirs(learner, task, seed)
     return {"seconds": referee.seconds, "steps": referee.steps, "solved": bool(referee.solved)}
 
@@ -99,15 +100,3 @@ def tuned_model(learner: str, task: str, seed: int):
 
 def _scheduled(value):
     return (lambda remaining: remaining * float(value[4:])) if str(value).startswith("lin_") else value
-
-
-def kept_run(job: tuple[str, str, int, Path | None]) -> dict:
-    """DQN takes hours and counts only through its steps, which a seed fixes; so its runs may be kept in a folder."""
-    learner, task, seed, folder = job
-    if learner != "dqn" or folder is None:
-        return run(learner, task, seed)
-    path = folder / f"dqn-{task}-{seed}.json"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run(learner, task, seed)))
-    return json.loads(path.read_text())
