@@ -5,6 +5,7 @@ Every learner meets the same referee. It checks 20 greedy episodes each time tha
 """
 
 import json
+import sys
 from itertools import count
 from pathlib import Path
 from time import process_time
@@ -47,7 +48,9 @@ def run(job: tuple[str, str, int]) -> dict:
     """A run that never crosses is counted at its whole budget, which flatters it."""
     learner, task, seed = job
     referee = _ours(task, seed) if learner == "soft-falcon" else _theirs(learner, task, seed)
-    return {"seconds": referee.seconds, "steps": referee.steps, "solved": bool(referee.solved)}
+    result = {"seconds": referee.seconds, "steps": referee.steps, "solved": bool(referee.solved)}
+    print(*job, result, file=sys.stderr, flush=True)
+    return result
 
 
 def _ours(task: str, seed: int) -> Referee:
