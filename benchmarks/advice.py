@@ -81,11 +81,7 @@ def report(name: str, task: str, seeds: range, jobs: int | None) -> None:
     for kind in ("none", "good", "partial", "mediocre", "wrong"):
         *scores, overruled = np.transpose(run_all(run, [(name, task, kind, seed) for seed in seeds], jobs=jobs))
         cells = [f"{shares.mean():.1%} ({shares.min():.1%})" for shares in (np.array(scores) - floor) / (top - floor)]
-        rules = (
-            0
-            if kind == "none"
-            else len(resonant.RuleList.adopt(advice(task, kind), resonant.SoftFalcon(case.env).task))
-        )
+        rules = 0 if kind == "none" else len(agent_type(name)(case.env).insert_rules(advice(task, kind)).standings())
         print(f"| {kind} | {' | '.join(cells)} | {overruled.mean():.1f} of {rules} |", flush=True)
 
 

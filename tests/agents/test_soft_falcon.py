@@ -127,3 +127,9 @@ def test_the_watch_tells_a_fall_from_noise():
     chance, watch = np.random.default_rng(0), Watch()
     assert not any(watch.fell(score, 1) for score in chance.normal(size=5000))
     assert any(watch.fell(score, 1) for score in chance.normal(-4, size=10))
+
+
+def test_learnt_rules_show_values_that_the_task_can_pay():
+    # MountainCar only ever charges, though one voter's own plane may lie above zero to offset its neighbour's.
+    agent = SoftFalcon("MountainCar-v0", seed=0).learn(8000)
+    assert max(rule.q for rule in agent.rules().rules) < 0

@@ -26,7 +26,7 @@ _explore, _rehearse, _decide = map(Pinned, (replay.explore, replay.rehearse, rep
 
 
 class Voters:
-    summary = "Learnt categories near a state vote, and each one's values slope within it; shown is its usual choice."
+    summary = "Learnt categories near a state vote, and values slope within each; shown is the vote at its middle."
 
     def __init__(self, task: Task, settings: SoftFalconSettings, diary: Diary, stream: np.ndarray) -> None:
         self._settings, self._diary, self._stream = settings, diary, stream
@@ -91,15 +91,7 @@ class Voters:
     def _rehearse(self, last: int) -> None:
         settings, age = self._settings, self._age
         pace, reshape = max(LEAST_PACE, 1 / (1 + age / MATURITY)), settings.reshape and self._clues >= CLUES
-        self._lesson[0] = (
-            self._discount(),
-            settings.trace,
-            settings.gap,
-            pace,
-            reshape,
-            self._diary.first,
-            last,
-        )
+        self._lesson[0] = self._discount(), settings.trace, settings.gap, pace, reshape, self._diary.first, last
         stretches = settings.replay * (1 + EAGERNESS / (1 + age / YOUTH)) * PERIOD / replay.STRETCH
         settling = min(1.0, PERIOD / min(settings.settling, age / 10))
         _rehearse.call(self._trainee, self._diary.pages, self._lesson, self._stream, self._fresh, stretches, settling)

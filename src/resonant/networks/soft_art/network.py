@@ -33,16 +33,18 @@ class SoftART:
     def __len__(self) -> int:
         return int(self.tally["count"])
 
-    def outputs(self, slots: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """What the settled planes of each slot give at a point (the inputs, then 1), or at a point of its own."""
-        planes = self.settled.planes[slots].reshape(len(slots), len(self.trainee.ballot.outputs) + 1, points.shape[-1])
-        heights = (planes.astype(float) @ points[..., None])[..., 0]
+    def outputs(self, slots: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """What the settled planes of each slot give at a point: the inputs, then 1."""
+        planes = self.settled.planes[slots].reshape(len(slots), len(self.trainee.ballot.outputs) + 1, len(point))
+        heights = planes.astype(float) @ point
         return heights[:, :-1] + heights[:, -1:]
 
     def typical_outputs(self, slots: np.ndarray) -> np.ndarray:
-        """Each category's outputs, trend included, amid the points that it has been taught at."""
-        points = np.pad(self.trainee.moments[slots, MEAN], ((0, 0), (0, 1)), constant_values=1)
-        return self.outputs(slots, points) + self.outputs(np.full(len(slots), -1), points)
+        """The vote amid the points that each category was taught at. Its own planes may only offset another's."""
+        ballot = vote.new_ballot(self.settled)
+        outputs = np.empty((len(slots), len(ballot.outputs)))
+        vote.vote_at(self.settled, ballot, np.ascontiguousarray(self.trainee.moments[slots, MEAN]), outputs)
+        return outputs
 
     def boxes(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The lows and highs between which most of each category's points lie, and its middle, in the task's units.

@@ -128,8 +128,25 @@ def elect(net: Net, ballot: Ballot) -> tuple[np.int64, float32]:
 @inner
 def vote(net: Net, ballot: Ballot, state: np.ndarray) -> tuple[int, float]:
     """Fill in the whole ballot. Returns the number of voters and the distance to the nearest category."""
+    sense(net.inputs, state, ballot.point)
+    return _vote_at_point(net, ballot)
+
+
+@kernel(fastmath=True)
+def vote_at(net: Net, ballot: Ballot, points: np.ndarray, outputs: np.ndarray) -> None:
+    """The outputs at each row of inputs."""
+    ballot.point[-1] = 1
+    for row in range(len(points)):
+        for i in range(points.shape[1]):
+            ballot.point[i] = points[row, i]
+        _vote_at_point(net, ballot)
+        for output in range(outputs.shape[1]):
+            outputs[row, output] = ballot.outputs[output]
+
+
+@inner
+def _vote_at_point(net: Net, ballot: Ballot) -> tuple[int, float]:
     planes, point, blend, outputs = net.planes, ballot.point, ballot.blend, ballot.outputs
-    sense(net.inputs, state, point)
     elected, nearest = elect(net, ballot)
     trend = np.uint64(len(planes) - 1)
     for n in range(len(blend)):
