@@ -108,6 +108,16 @@ def test_only_the_wrong_rule_among_right_ones_is_overruled():
     assert [agent.predict(state)[0] for state in range(3)] == [0, 1, 2]
 
 
+def test_an_overruled_rule_leaves_its_states_to_the_agent_or_to_older_advice():
+    agent = SoftFalcon.from_spaces(Discrete(3), Discrete(3), seed=0).insert_rules("IF x0 = 0 THEN 0")
+    agent.insert_rules("IF x0 <= 1 THEN 2\nELSE 2")
+    for step in range(3000):
+        agent.observe(float(agent.act(step % 3) == step % 3), (step + 1) % 3, step % 3 == 2, False)
+    assert [each.overruled for each in agent.standings()] == [False, True, False]
+    assert ["trusted advice" in str(agent.explain(state)) for state in range(3)] == [True, False, True]
+    assert agent.predict(np.arange(3))[0].tolist() == [0, 1, 2]
+
+
 def test_newer_advice_comes_first():
     agent = SoftFalcon("CartPole-v1", seed=0).insert_rules("ELSE push_left")
     agent.insert_rules("IF pole_angle > 0 THEN push_right\nIF pole_angle > -1 THEN push_left")

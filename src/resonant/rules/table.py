@@ -1,6 +1,6 @@
 """Rules as one flat array that kernels can match states against."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,10 +13,11 @@ SPAN = np.dtype(
 )
 
 
-def tabulate(rules: Sequence[Rule | Veto]) -> np.ndarray:
+def tabulate(rules: Sequence[Rule | Veto], order: Iterable[int] | None = None) -> np.ndarray:
+    """The rules, each under its own index, in their order or in the one given."""
     rows: list[tuple[int, int, int, int, float, float]] = []
-    for index, rule in enumerate(rules):
-        conditions = rule.conditions or ((0, ((-np.inf, np.inf),)),)
+    for index in range(len(rules)) if order is None else order:
+        conditions = rules[index].conditions or ((0, ((-np.inf, np.inf),)),)
         end = len(rows) + sum(len(spans) for _, spans in conditions)
         for feature, spans in conditions:
             following = len(rows) + len(spans)
@@ -47,6 +48,26 @@ def first_match(table: np.ndarray, actions: np.ndarray, state: np.ndarray, allow
         rule = table[row]["rule"]
         if allowed[actions[rule]] and matches(table, row, state):
             return rule
+        row = table[row]["end"]
+    return -1
+
+
+@kernel(_nrt=False)
+def first_trusted(
+    table: np.ndarray, actions: np.ndarray, overruled: np.ndarray, state: np.ndarray, allowed: np.ndarray
+) -> int:
+    """`first_match` for advice, which is numbered as inserted and tabulated with the latest insertion first.
+
+    Where an overruled rule holds, the rules below it stay silent, as they were written for other states. Those of
+    earlier insertions, which have lower numbers, speak again.
+    """
+    row, silent_from = 0, len(actions)
+    while row < len(table):
+        rule = table[row]["rule"]
+        if rule < silent_from and allowed[actions[rule]] and matches(table, row, state):
+            if not overruled[rule]:
+                return rule
+            silent_from = rule
         row = table[row]["end"]
     return -1
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from resonant.agents.kohonen.tables import inner, outer
-from resonant.rules.table import matches
+from resonant.rules.table import first_trusted
 
 LEAST_TRIALS = 20
 REMEMBERED_TRIALS = 400  # so that the agent's early blunders do not shield a rule for ever
@@ -27,14 +27,8 @@ ADVISED, OWN = range(2)
 
 @outer
 def ruling(table: np.ndarray, trust: np.ndarray, state: np.ndarray, allowed: np.ndarray) -> int:
-    """The first rule of the table that holds, is allowed and has not been overruled; or -1."""
-    row = 0
-    while row < len(table):
-        rule = trust[table[row]["rule"]]
-        if not rule["overruled"] and allowed[rule["action"]] and matches(table, row, state):
-            return table[row]["rule"]
-        row = table[row]["end"]
-    return -1
+    """The rule that decides here, or -1."""
+    return first_trusted(table, trust["action"], trust["overruled"], state, allowed)
 
 
 @inner

@@ -201,6 +201,5 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         order = arrays.take("advice.order", np.int32, (len(self.advice),))
         if sorted(order) != list(range(len(order))):
             raise ValueError("advice.order does not list each rule once")
-        self._table = tabulate([self.advice[index] for index in order])
-        self._table["rule"] = order[self._table["rule"]]
+        self._table = tabulate(self.advice, order.tolist())
         self._gather()

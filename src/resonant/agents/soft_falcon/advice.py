@@ -12,7 +12,7 @@ import numpy as np
 
 from resonant.compiled import kernel, uniform
 from resonant.rules.rule import Rule
-from resonant.rules.table import first_match, tabulate
+from resonant.rules.table import first_trusted, tabulate
 from resonant.storage.model_file import Arrays
 
 GRACE_SPELLS, GRACE_STEPS = 20, 1000  # new advice is put to the test after either
@@ -79,21 +79,18 @@ class Advice:
         self._score: float | None = None  # counted from the first match, before which the two kinds do not differ
 
     def _tabulate(self) -> None:
-        order = np.argsort(self._ranks)
-        self._trusted: list[int] = order[~self.overruled[order]].tolist()
-        self._table = tabulate([self.rules[index] for index in self._trusted])
-        self._actions = np.array([self.rules[index].action for index in self._trusted], np.int64)
-        self.in_force = bool(self._trusted)
+        self._table = tabulate(self.rules, np.argsort(self._ranks).tolist())
+        self._actions = np.array([rule.action for rule in self.rules], np.int64)
+        self.in_force = not self.overruled.all()
 
     def match(self, state: np.ndarray, allowed: np.ndarray) -> int:
         """The index of the trusted rule that decides here, or -1."""
-        found = first_match(self._table, self._actions, state, allowed) if self.in_force else -1
-        return self._trusted[found] if found >= 0 else -1
+        return first_trusted(self._table, self._actions, self.overruled, state, allowed) if self.in_force else -1
 
     def overwrite(self, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray) -> None:
         """In each state where a trusted rule decides, put its action."""
         if self.in_force:
-            _overwrite(self._table, self._actions, states, allowed, actions)
+            _overwrite(self._table, self._actions, self.overruled, states, allowed, actions)
 
     def consult(self, state: np.ndarray, allowed: np.ndarray) -> tuple[int, bool]:
         """In training: the index of the trusted rule that matches, or -1, and whether it is to be followed."""
@@ -147,7 +144,7 @@ class Advice:
         if doubts.max() > 0:
             self.overruled |= doubts >= doubts.max() / 2
             self._advised, self._flawless = Scores(), False
-            self._tabulate()
+            self.in_force = not self.overruled.all()
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -187,9 +184,14 @@ def _doubt(doubts: np.ndarray, rule: int, action: int, values: np.ndarray, allow
 
 @kernel
 def _overwrite(
-    table: np.ndarray, rule_actions: np.ndarray, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray
+    table: np.ndarray,
+    advised: np.ndarray,
+    overruled: np.ndarray,
+    states: np.ndarray,
+    masks: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for row in range(len(states)):
-        rule = first_match(table, rule_actions, states[row], allowed[row])
+        rule = first_trusted(table, advised, overruled, states[row], masks[row])
         if rule >= 0:
-            actions[row] = rule_actions[rule]
+            out[row] = advised[rule]
