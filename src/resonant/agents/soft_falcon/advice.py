@@ -6,7 +6,7 @@ starts again with the rest.
 """
 
 from dataclasses import astuple, dataclass
-from math import inf, sqrt
+from math import comb, inf, sqrt
 
 import numpy as np
 
@@ -20,6 +20,7 @@ TRIAL_COST = 0.03  # the share of the advice's lead over ignorant play that tria
 MOST_TRIALS = 0.6  # the share of spells, once they cost nothing
 FEWEST_SPELLS = 4  # of each kind, for a verdict
 VERDICT = 2.5  # standard errors
+LONG_ODDS = 1000  # to one, against a streak of trials that all beat the advice's best by chance
 MEMORY = 0.2  # the least weight of a new score, over the root of the count: old ones fade as the agent improves
 
 
@@ -70,7 +71,7 @@ class Advice:
 
     def _start_over(self) -> None:
         self._advised, self._free = Scores(), Scores()
-        self._advised_steps = 0
+        self._advised_steps = self._streak = 0
         self._flawless = True  # so far the rules have earned the top reward at every step, and never ended an episode
         self._on_trial = False
         self.drop_spell()
@@ -119,11 +120,19 @@ class Advice:
             return False
         advised, free = self._advised, self._free
         (free if self._on_trial else advised).add(self._score)
+        if self._on_trial:
+            self._streak = self._streak + 1 if self._score > advised.highest else 0
         self.drop_spell()
-        error = sqrt(free.error_squared + advised.error_squared)
-        if min(advised.count, free.count) >= FEWEST_SPELLS and free.mean - advised.mean > VERDICT * error:
+        if min(advised.count, free.count) >= FEWEST_SPELLS and self._trials_lead():
             self._overrule()
         return self._on_trial
+
+    def _trials_lead(self) -> bool:
+        """By Welch's test or, as means lag behind an agent that has just got it, by the ranks of the latest trials."""
+        advised, free = self._advised, self._free
+        error = sqrt(free.error_squared + advised.error_squared)
+        orders = comb(int(advised.count) + (streak := min(self._streak, 20)), streak)
+        return free.mean - advised.mean > VERDICT * error or (streak >= 3 and orders > LONG_ODDS)
 
     def _trial_share(self) -> float:
         advised, free = self._advised, self._free
@@ -143,7 +152,7 @@ class Advice:
         doubts = np.where(self.overruled, 0, given_up / (matches + 10))
         if doubts.max() > 0:
             self.overruled |= doubts >= doubts.max() / 2
-            self._advised, self._flawless = Scores(), False
+            self._advised, self._flawless, self._streak = Scores(), False, 0
             self.in_force = not self.overruled.all()
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -153,7 +162,7 @@ class Advice:
             "advice.overruled": self.overruled,
             "advice.doubts": self._doubts,
             "advice.scores": np.array([astuple(self._advised), astuple(self._free)]),
-            "advice.progress": np.array([self._advised_steps, self._flawless], np.int64),
+            "advice.progress": np.array([self._advised_steps, self._flawless, self._streak], np.int64),
         }
 
     def restore(self, rules: list[Rule], arrays: Arrays) -> None:
@@ -166,7 +175,7 @@ class Advice:
         self._advised, self._free = (Scores(*row) for row in scores)
         if any(min(each.count, each.variance, each.error_squared) < 0 for each in (self._advised, self._free)):
             raise ValueError("the scores of its advice cannot have come from any spells")
-        self._advised_steps, flawless = arrays.take("advice.progress", np.int64, (2,), low=0).tolist()
+        self._advised_steps, flawless, self._streak = arrays.take("advice.progress", np.int64, (3,), low=0).tolist()
         self._flawless = bool(flawless)
         self._tabulate()
 
