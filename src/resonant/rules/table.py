@@ -25,6 +25,15 @@ def tabulate(rules: Sequence[Rule | Veto], order: Iterable[int] | None = None) -
     return np.array(rows, SPAN)
 
 
+def prepended(table: np.ndarray, rules: Sequence[Rule], first: int) -> np.ndarray:
+    """The table with new rules, numbered from `first`, ahead of its own."""
+    newest, older = tabulate(rules), table.copy()
+    newest["rule"] += first
+    for link in ("next", "end"):
+        older[link] += len(newest)
+    return np.concatenate([newest, older])
+
+
 @kernel(inline="always")
 def matches(table: np.ndarray, row: int, state: np.ndarray) -> bool:
     """Whether the rule that starts at this row holds. The next rule starts at ``table[row]["end"]``."""

@@ -25,7 +25,7 @@ from resonant.compiled import Pinned
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
 from resonant.rules.rule import Condition, Rule
-from resonant.rules.table import tabulate
+from resonant.rules.table import prepended, tabulate
 from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.storage.model_file import Arrays
 
@@ -118,12 +118,8 @@ class Falcon(Agent[FalconSettings]):
 
     def _advise(self, rules: list[Rule]) -> None:
         """Algorithm 3: each rule gets a node of its own, which at vigilance 1 resonates only where the rule holds."""
-        table = tabulate(rules)
-        joined = np.concatenate([table, self._table])
-        joined["rule"][: len(table)] += len(self._nodes)
-        for link in ("next", "end"):
-            joined[link][len(table) :] += len(table)
-        self._nodes, self._table = np.concatenate([self._nodes, _nodes(rules)]), joined
+        self._table = prepended(self._table, rules, len(self._nodes))
+        self._nodes = np.concatenate([self._nodes, _nodes(rules)])
         self._cut()
 
     def _standings(self) -> list[tuple[int, bool]]:
@@ -224,8 +220,7 @@ class Falcon(Agent[FalconSettings]):
         order = arrays.take("advice.order", np.int64, (rules,))
         if not np.array_equal(np.sort(order), np.arange(rules)):
             raise ValueError("advice.order does not list each rule once")
-        self._table = tabulate([self.advice[index] for index in order])
-        self._table["rule"] = order[self._table["rule"]]
+        self._table = tabulate(self.advice, order.tolist())
         self._nodes = _nodes(self.advice)
         self._nodes["agreement"] = arrays.take("advice.agreement", float, (rules,), 0, 1)
         self._nodes["uses"] = arrays.take("advice.uses", np.int64, (rules,), low=0)

@@ -27,7 +27,7 @@ from resonant.messages import whole_number
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
 from resonant.rules.rule import Rule
-from resonant.rules.table import tabulate
+from resonant.rules.table import prepended, tabulate
 from resonant.storage.model_file import Arrays
 
 LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
@@ -130,11 +130,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         if rules:  # new advice gets a fresh hearing
             self._contests = lengthened(self._contests[:-1], len(self.advice) + 1)
             self._runs["unaided"], self._runs["credit"] = False, 0
-        newest, older = tabulate(rules), self._table.copy()
-        newest["rule"] += first
-        for row in ("next", "end"):
-            older[row] += len(newest)
-        self._table = np.concatenate([newest, older])
+        self._table = prepended(self._table, rules, first)
         self._gather()
 
     def _standings(self) -> list[tuple[int, bool]]:
