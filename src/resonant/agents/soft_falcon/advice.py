@@ -21,6 +21,7 @@ MOST_TRIALS = 0.6  # the share of spells, once they cost nothing
 FEWEST_SPELLS = 4  # of each kind, for a verdict
 VERDICT = 2.5  # standard errors
 LONG_ODDS = 1000  # to one, against a streak of trials that all beat the advice's best by chance
+SHORTEST_STREAK, LONGEST_STREAK = 3, 20  # the second only keeps the odds cheap to work out
 MEMORY = 0.2  # the least weight of a new score, over the root of the count: old ones fade as the agent improves
 
 
@@ -131,8 +132,9 @@ class Advice:
         """By Welch's test or, as means lag behind an agent that has just got it, by the ranks of the latest trials."""
         advised, free = self._advised, self._free
         error = sqrt(free.error_squared + advised.error_squared)
-        orders = comb(int(advised.count) + (streak := min(self._streak, 20)), streak)
-        return free.mean - advised.mean > VERDICT * error or (streak >= 3 and orders > LONG_ODDS)
+        streak = min(self._streak, LONGEST_STREAK)
+        orders = comb(int(advised.count) + streak, streak)
+        return free.mean - advised.mean > VERDICT * error or (streak >= SHORTEST_STREAK and orders > LONG_ODDS)
 
     def _trial_share(self) -> float:
         advised, free = self._advised, self._free
