@@ -16,6 +16,7 @@ import numpy as np
 
 import resonant
 import variants
+from resonant.agents.soft_falcon.settings import SoftFalconSettings
 from resonant.experiments.parallel import run_all
 from variants import make
 
@@ -89,7 +90,7 @@ SUITES = {
             episodes=row.episodes // 4,
             settings=((name, value),),
         )
-        for name, value in {"vigilance": 2.0, **WITHOUT}.items()
+        for name, value in {"vigilance": SoftFalconSettings.vigilance, **WITHOUT}.items()  # the first changes nothing
         for row in (CARTPOLE, CAR, PENDULUM, MINEFIELD)
     ],
 }
