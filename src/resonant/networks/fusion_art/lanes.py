@@ -1,7 +1,7 @@
-"""The innermost loops of the search, each over a block of categories at once.
+"""Loops over `LANES` numbers at once, for FusionART's search.
 
-Numba's own vectoriser would store and reload the running sums for every weight. Written with LLVM's vector type they
-stay in registers, and LLVM still picks the instructions for whichever processor it runs on.
+Numba's own vectoriser would store and reload the running sums. Written with LLVM's vector type they stay in registers,
+and LLVM still picks the instructions for whichever processor it runs on.
 """
 
 from typing import Any
@@ -13,67 +13,70 @@ from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Any = _intrinsic  # its type hints count the typing context as an argument of each call
 
-LANES = 64
-OUT = -1e30  # the choice value of a category that cannot win
+LANES = 64  # two of the widest registers of 16-bit numbers; twice as many measured slower
+OUT = -1e30  # in a lane that is out of the running
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INDICES = ir.VectorType(ir.IntType(32), LANES)
-_ROW, _ROWS = types.Array(types.float32, 1, "C"), types.Array(types.float32, 2, "C")
-
-
-def _vectors(context: Any, builder: ir.IRBuilder, kind: types.Array, array: ir.Value) -> ir.Value:
-    return builder.bitcast(context.make_array(kind)(context, builder, array).data, _VECTOR.as_pointer())
+_FLOATS, _SHORTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(16), LANES)
+_ROW = types.Array(types.float32, 1, "C")
+_LEVELS, _TILE = types.Array(types.uint16, 1, "C"), types.Array(types.uint16, 2, "C")
 
 
-def _spread(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
-    vector = builder.insert_element(_VECTOR(None), number, cgutils.int32_t(0))
-    return builder.shuffle_vector(vector, vector, _INDICES(None))
+def _data(context: Any, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, item: ir.Type) -> ir.Value:
+    return builder.bitcast(context.make_array(kind)(context, builder, array).data, item.as_pointer())
 
 
-def _extreme(builder: ir.IRBuilder, comparison: str, left: ir.Value, right: ir.Value) -> ir.Value:
-    return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+def _row(context: Any, builder: ir.IRBuilder, array: ir.Value) -> ir.Value:
+    return builder.load(_data(context, builder, _ROW, array, _FLOATS), align=4)
+
+
+def _broadcast(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    vector = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, LANES)(None))
 
 
 @intrinsic
-def overlap(typing: Any, weights: Any, x: Any, first: Any, last: Any, out: Any) -> Any:
-    """``out[:] = np.minimum(weights[first:last], x[first:last, None]).sum(axis=0)``"""
+def subtract_excess(typing: Any, before: Any, tile: Any, levels: Any, first: Any, last: Any, out: Any) -> Any:
+    """``out[:] = before - (tile[first:last] - levels[first:last, None]).clip(0).sum(axis=0)``, summed in 16 bits"""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        weights, x = _vectors(context, builder, _ROWS, arguments[0]), arguments[1]
-        x, total = context.make_array(_ROW)(context, builder, x).data, cgutils.alloca_once_value(builder, _VECTOR(None))
-        with cgutils.for_range(builder, arguments[3], start=arguments[2]) as loop:
-            weight = builder.load(builder.gep(weights, [loop.index]), align=4)
-            number = _spread(builder, builder.load(builder.gep(x, [loop.index])))
-            builder.store(builder.fadd(builder.load(total), _extreme(builder, "<", number, weight)), total)
-        builder.store(builder.load(total), _vectors(context, builder, _ROW, arguments[4]), align=4)
+        tile = _data(context, builder, _TILE, arguments[1], _SHORTS)
+        levels = _data(context, builder, _LEVELS, arguments[2], _SHORTS.element)
+        total = cgutils.alloca_once_value(builder, _SHORTS(None))
+        with cgutils.for_range(builder, arguments[4], start=arguments[3]) as loop:
+            row = builder.load(builder.gep(tile, [loop.index]), align=2)
+            level = _broadcast(builder, builder.load(builder.gep(levels, [loop.index])))
+            excess = builder.select(builder.icmp_unsigned(">", row, level), builder.sub(row, level), _SHORTS(None))
+            builder.store(builder.add(builder.load(total), excess), total)
+        rest = builder.fsub(_row(context, builder, arguments[0]), builder.uitofp(builder.load(total), _FLOATS))
+        builder.store(rest, _data(context, builder, _ROW, arguments[5], _FLOATS), align=4)
 
-    return types.void(_ROWS, _ROW, types.intp, types.intp, _ROW), generate
+    return types.void(_ROW, _TILE, _LEVELS, types.intp, types.intp, _ROW), generate
 
 
 @intrinsic
-def weigh(typing: Any, before: Any, overlaps: Any, gains: Any, need: Any, out: Any) -> Any:
-    """``out[:] = np.where(overlaps >= need, before + overlaps * gains, OUT)``, returning ``out.max()``"""
+def add_products(typing: Any, before: Any, values: Any, gains: Any, least: Any, out: Any) -> Any:
+    """``out[:] = np.where(values >= least, before + values * gains, OUT)``, returning ``out.max()``"""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        before, overlaps, gains = (builder.load(_vectors(context, builder, _ROW, a), align=4) for a in arguments[:3])
-        passes = builder.fcmp_ordered(">=", overlaps, _spread(builder, arguments[3]))
-        choices = builder.select(passes, builder.fadd(before, builder.fmul(overlaps, gains)), _VECTOR([OUT] * LANES))
-        builder.store(choices, _vectors(context, builder, _ROW, arguments[4]), align=4)
+        before, values, gains = (_row(context, builder, array) for array in arguments[:3])
+        passes = builder.fcmp_ordered(">=", values, _broadcast(builder, arguments[3]))
+        sums = builder.select(passes, builder.fadd(before, builder.fmul(values, gains)), _FLOATS([OUT] * LANES))
+        builder.store(sums, _data(context, builder, _ROW, arguments[4], _FLOATS), align=4)
         peak = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(ir.FloatType(), [_VECTOR]), f"llvm.vector.reduce.fmax.v{LANES}f32"
+            builder.module, ir.FunctionType(ir.FloatType(), [_FLOATS]), f"llvm.vector.reduce.fmax.v{LANES}f32"
         )
-        return builder.call(peak, [choices], fastmath=("nnan", "nsz"))
+        return builder.call(peak, [sums], fastmath=("nnan", "nsz"))
 
     return types.float32(_ROW, _ROW, _ROW, types.float32, _ROW), generate
 
 
 @intrinsic
-def next_reaching(typing: Any, choices: Any, cut: Any, start: Any) -> Any:
-    """The first lane from `start` on where ``choices >= cut``, or `LANES`."""
+def next_reaching(typing: Any, values: Any, least: Any, start: Any) -> Any:
+    """The first lane from `start` on where ``values >= least``, or `LANES`."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        choices, word = builder.load(_vectors(context, builder, _ROW, arguments[0]), align=4), ir.IntType(2 * LANES)
-        reaching = builder.fcmp_ordered(">=", choices, _spread(builder, arguments[1]))
+        values, word = _row(context, builder, arguments[0]), ir.IntType(2 * LANES)
+        reaching = builder.fcmp_ordered(">=", values, _broadcast(builder, arguments[1]))
         flags = builder.or_(builder.zext(builder.bitcast(reaching, ir.IntType(LANES)), word), word(1 << LANES))
         skipped = builder.cttz(builder.lshr(flags, builder.zext(arguments[2], word)), cgutils.true_bit)
         return builder.add(arguments[2], builder.trunc(skipped, arguments[2].type))

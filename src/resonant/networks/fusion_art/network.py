@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from math import inf
+from math import inf, prod
 from numbers import Real
 from typing import Self
 
@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from resonant.messages import whole_number
-from resonant.networks.fusion_art.lanes import LANES
-from resonant.networks.fusion_art.search import CHANNEL, NONE, present
+from resonant.networks.fusion_art.equations import NONE
+from resonant.networks.fusion_art.lanes import LANES, OUT
+from resonant.networks.fusion_art.search import CHANNEL, present
 
 Inputs = Sequence[ArrayLike | None]
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class FusionART:
         width = int(self._table["last"][-1])
         self._count = 0
         self._weights = np.zeros((0, width))
-        self._sketch = np.zeros((0, width + len(channels), LANES), np.float32)
+        self._sketch = np.zeros((0, width, LANES), np.uint16)
+        self._totals = np.zeros((0, len(channels), 2, LANES), np.float32)
 
     @property
     def n_categories(self) -> int:
@@ -88,16 +90,8 @@ class FusionART:
         while done < len(rows):
             if self._count == len(self._weights):
                 self._grow()
-            more, self._count = present(
-                table,
-                self._weights,
-                self._sketch,
-                self._count,
-                rows[done:],
-                categories[done:],
-                True,
-                self.match_tracking,
-            )
+            net, tracking = (self._weights, self._sketch, self._totals), self.match_tracking
+            more, self._count = present(table, net, self._count, rows[done:], categories[done:], True, tracking)
             done += more
         return categories
 
@@ -112,7 +106,7 @@ class FusionART:
                 raise ValueError("the network has no categories yet; call partial_fit first")
             table["vigilance"] = 0
         categories = np.empty(len(rows), np.int64)
-        present(table, self._weights, self._sketch, self._count, rows, categories, False, False)
+        present(table, (self._weights, self._sketch, self._totals), self._count, rows, categories, False, False)
         return categories
 
     def recall(self, inputs: Inputs, *, resonance: bool = False) -> list[np.ndarray]:
@@ -143,14 +137,19 @@ class FusionART:
         return table, np.ascontiguousarray(np.hstack(parts) if len(parts) > 1 else parts[0])
 
     def _grow(self) -> None:
-        blocks, rows, _ = self._sketch.shape
-        more = max(blocks, 2)
-        # A load that straddles two cache lines costs double, and NumPy does not align arrays that far.
-        size = (blocks + more) * rows * LANES
-        room = np.zeros(size + CACHE_LINE // 4, np.float32)
-        sketch = room[-room.ctypes.data % CACHE_LINE // 4 :][:size].reshape(-1, rows, LANES)
-        sketch[:blocks] = self._sketch
-        self._weights, self._sketch = np.pad(self._weights, ((0, more * LANES), (0, 0))), sketch
+        """Double the room. A vacant place has a negative norm, so it meets no vigilance."""
+        blocks = max(1, 2 * len(self._sketch))
+        self._weights = _extended(self._weights, blocks * LANES, 0)
+        self._sketch, self._totals = _extended(self._sketch, blocks, 0), _extended(self._totals, blocks, OUT)
+
+
+def _extended(array: np.ndarray, rows: int, fill: float) -> np.ndarray:
+    """A longer copy that starts on a cache line: a load that straddles two costs double."""
+    size = rows * prod(array.shape[1:])
+    room = np.full(size + CACHE_LINE, fill, array.dtype)
+    longer = room[-room.ctypes.data % CACHE_LINE // room.itemsize :][:size].reshape(rows, *array.shape[1:])
+    longer[: len(array)] = array
+    return longer
 
 
 def _checked(part: ArrayLike | None, index: int, size: int) -> np.ndarray:

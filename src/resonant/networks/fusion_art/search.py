@@ -1,8 +1,8 @@
-"""Fusion ART's search and learning (Subagdja, equations 1-4).
+"""FusionART's search for the category that resonates.
 
 Resets need no loop of their own: the first category to resonate, in order of choice value, is the best of those that
-resonate. One pass over a single-precision sketch of the weights finds the few categories that could be it, and those
-are compared in double precision, so the result is that of the plain equations.
+resonate. One pass over a 16-bit sketch of the weights gives an upper bound on each choice value. Only the few
+categories whose bound is high enough are then put to the equations, so the result is exactly theirs.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from resonant.compiled import kernel
-from resonant.networks.fusion_art.lanes import LANES, OUT, next_reaching, overlap, weigh
+from resonant.networks.fusion_art.equations import NONE, SLACK, choice, compete, learnt, resonates, tracked
+from resonant.networks.fusion_art.lanes import LANES, OUT, add_products, next_reaching, subtract_excess
 
-NONE = -1
-TRACKING_STEP = 0.001  # by how much match tracking overshoots
-SLACK = 1e-12  # a match that equals the vigilance passes, however the sums were rounded
-SMALLEST = 1e-20  # stands in for a denominator of zero
+SUMMED = 32  # weights that are added up in 16 bits at a time; more would need a coarser sketch
+LEVELS = 2**16 // SUMMED - 1  # the sketch's steps from 0 to 1
+ROUNDING = 2.0**-22  # the relative error of four operations in single precision
 
 # A channel's weights run from `first` to `last`, and its inputs start at `column`.
 CHANNEL = np.dtype(
@@ -23,191 +23,173 @@ CHANNEL = np.dtype(
     + [(name, float) for name in ("vigilance", "choice", "learning_rate", "contribution")]
 )
 
-inner = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
+inlined = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
 
 
-class Work(NamedTuple):
-    """A network, and the search for one pattern in it."""
+class Search(NamedTuple):
+    """A network, on the channels that take part, and what is known of each category's fit to one pattern."""
 
     channels: np.ndarray
     weights: np.ndarray  # categories x weights
-    sketch: np.ndarray  # blocks x (weights, then each channel's contribution / (choice + |w|)) x LANES
+    sketch: np.ndarray  # blocks x weights x LANES: in levels, rounded down
+    totals: np.ndarray  # blocks x channels x 2 x LANES: |w| in levels, and the T of one level of overlap, rounded up
     x: np.ndarray
-    rough_x: np.ndarray
-    needs: np.ndarray  # for each channel, the |x ^ w| that resonates
-    overlaps: np.ndarray  # blocks x channels x LANES: about |x ^ w|
-    choices: np.ndarray  # blocks x LANES: about T, or OUT where the category cannot resonate
-    peaks: np.ndarray  # each block's highest choice
-    vacant: np.ndarray  # LANES zeros, then LANES times OUT
+    levels: np.ndarray  # x in levels, rounded up
+    input_norms: np.ndarray  # each channel's |x|
+    vigilance: np.ndarray  # each channel's, in this search
+    overlaps: np.ndarray  # blocks x channels x LANES: at least |x ^ w|, in levels
+    bounds: np.ndarray  # blocks x LANES: at least T, or OUT where the category cannot resonate
+    peaks: np.ndarray  # each block's highest bound
+    zeros: np.ndarray
 
 
 @kernel
 def present(
     channels: np.ndarray,
-    weights: np.ndarray,
-    sketch: np.ndarray,
+    net: tuple[np.ndarray, np.ndarray, np.ndarray],
     count: int,
     inputs: np.ndarray,
     categories: np.ndarray,
     learning: bool,
     tracking: bool,
 ) -> tuple[int, int]:
-    """Find each row's category, until the network needs more room. Return the rows done and the categories' count.
-
-    Only the given channels take part.
-    """
-    width, blocks = weights.shape[1], len(sketch)
-    work = Work(
+    """Find each row's category, until the network needs more room. Return the rows done and the categories' count."""
+    blocks, width, _ = net[1].shape
+    search = Search(
         channels,
-        weights,
-        sketch,
+        *net,
         np.empty(width),
-        np.empty(width, np.float32),
+        np.empty(width, np.uint16),
+        np.empty(len(channels)),
         np.empty(len(channels)),
         np.empty((blocks, len(channels), LANES), np.float32),
         np.empty((blocks, LANES), np.float32),
         np.empty(blocks, np.float32),
-        np.empty(2 * LANES, np.float32),
+        np.zeros(LANES, np.float32),
     )
-    for lane in range(2 * LANES):
-        work.vacant[lane] = 0 if lane < LANES else OUT
     for row in range(len(inputs)):
-        if learning and count == len(weights):
+        if learning and count == len(search.weights):
             return row, count
-        category = _search(work, count, inputs, row, learning, tracking)
+        category = _search(search, -(-count // LANES), inputs, row, learning, tracking)
         if learning:
-            fresh = category == NONE
-            if fresh:
+            uncommitted = category == NONE
+            if uncommitted:
                 category, count = count, count + 1
-            _learn(work, category, fresh)
+            _learn(search, category, uncommitted)
         categories[row] = category
     return len(inputs), count
 
 
-@inner
-def _search(work: Work, count: int, inputs: np.ndarray, row: int, learning: bool, tracking: bool) -> int:
-    channels, x, needs = work.channels, work.x, work.needs
-    uncommitted, scale, first_norm, unchecked = 0.0, 0.0, 0.0, not learning
-    for k in range(len(channels)):
-        channel = channels[k]
-        given = inputs[row, channel.column : channel.column + channel.size]
-        part, rough = x[channel.first : channel.last], work.rough_x[channel.first : channel.last]
-        norm = 0.0
-        for i in range(len(given)):
-            part[i] = rough[i] = given[i]
-            norm += given[i]
-        if len(part) > len(given):
-            part, rough, norm = part[len(given) :], rough[len(given) :], len(given)
-            for i in range(len(given)):
-                part[i] = rough[i] = 1 - given[i]
+@inlined
+def _search(search: Search, blocks: int, inputs: np.ndarray, row: int, learning: bool, tracking: bool) -> int:
+    uncommitted = 0.0  # the choice value of the node whose weights are all 1
+    for k in range(len(search.channels)):
+        channel = search.channels[k]
+        norm = search.input_norms[k] = _encode(search, k, inputs[row, channel.column : channel.column + channel.size])
+        uncommitted += choice(norm, channel.last - channel.first, channel.choice, channel.contribution)
         # With match tracking, only the first channel decides which category is tested next.
-        needs[k] = 0.0 if tracking and k > 0 else (channel.vigilance - SLACK) * norm
-        unchecked = unchecked and channel.vigilance == 0
-        first_norm = norm if k == 0 else first_norm
-        uncommitted += channel.contribution * norm / (channel.choice + channel.last - channel.first)
-        scale += channel.contribution
-        for block in range((count + LANES - 1) // LANES):
-            overlap(work.sketch[block], work.rough_x, channel.first, channel.last, work.overlaps[block, k])
-    rounding = (len(x) + 8) * 2.0**-24  # at most, relative to a sum in single precision
+        search.vigilance[k] = 0.0 if tracking and k > 0 else channel.vigilance
+        # |x ^ w| is |w| less what the weights exceed their inputs by, which the sketch can only understate.
+        for block in range(blocks):
+            before, overlaps = search.totals[block, channel.index, 0], search.overlaps[block, k]
+            for first in range(channel.first, channel.last, SUMMED):
+                last = min(first + SUMMED, channel.last)
+                subtract_excess(before, search.sketch[block], search.levels, first, last, overlaps)
+                before = overlaps
     while True:
-        _screen(work, count, 1 - rounding)
-        winner = _compete(work, count, uncommitted - SLACK if learning else -0.5, rounding * scale, unchecked)
-        if winner == NONE or not tracking or _others_resonate(work, winner):
+        winner = _winner(search, blocks, uncommitted - SLACK if learning else -SLACK)
+        if winner == NONE or not tracking or _others_resonate(search, winner):
             return winner
-        needs[0] = _overlap(work, winner, 0) + TRACKING_STEP * max(first_norm, SLACK)
+        search.vigilance[0] = tracked(_sums(search, winner, 0)[0], search.input_norms[0])
 
 
-@inner
-def _screen(work: Work, count: int, leniency: float) -> None:
-    """Roughly, equation 1 for every category that may pass equation 3."""
-    for block in range((count + LANES - 1) // LANES):
-        before = work.vacant[max(0, (block + 1) * LANES - count) :]
-        for k in range(len(work.channels)):
-            gains, need = work.sketch[block, len(work.x) + work.channels[k].index], np.float32(work.needs[k] * leniency)
-            work.peaks[block] = weigh(before, work.overlaps[block, k], gains, need, work.choices[block])
-            before = work.choices[block]
-
-
-@inner
-def _compete(work: Work, count: int, bar: float, error: float, unchecked: bool) -> int:
-    """Equation 2, exactly: the first category with the highest choice value above the bar, of those that resonate."""
-    peaks, top = work.peaks[: (count + LANES - 1) // LANES], np.float32(-1)
-    for peak in peaks:
-        top = max(top, peak)
-    cut: float = max(np.float64(top) - 2 * error, bar - error)
-    if unchecked:  # with no vigilance and no bar, a clear leader has won
-        contenders = leader = 0
-        for block in range(len(peaks)):
-            if peaks[block] >= np.float32(cut):
-                lane = next_reaching(work.choices[block], np.float32(cut), 0)
-                contenders += 1 + (next_reaching(work.choices[block], np.float32(cut), lane + 1) < LANES)
-                leader = block * LANES + lane
-        if contenders == 1:
-            return leader
-    while True:
-        winner, best = NONE, bar
-        for block in range(len(peaks)):
-            if peaks[block] >= np.float32(cut):
-                lane = next_reaching(work.choices[block], np.float32(cut), 0)
-                while lane < LANES:
-                    choice = _choice(work, block * LANES + lane)
-                    if choice > best:
-                        winner, best = block * LANES + lane, choice
-                    lane = next_reaching(work.choices[block], np.float32(cut), lane + 1)
-        if best - error >= cut:
-            return winner
-        cut = best - error  # the favourites fell just short of the vigilance
-
-
-@inner
-def _overlap(work: Work, category: int, k: int) -> float:
-    first, last = work.channels[k].first, work.channels[k].last
-    x, w, total = work.x[first:last], work.weights[category, first:last], 0.0
+@inlined
+def _encode(search: Search, k: int, given: np.ndarray) -> float:
+    """Take in a channel's inputs, and their complements if it has them. Return |x|."""
+    first, last = search.channels[k].first, search.channels[k].last
+    x, levels, norm = search.x[first:last], search.levels[first:last], 0.0
+    for i in range(len(given)):
+        x[i], levels[i] = given[i], np.int32(given[i] * LEVELS) + 1
+        norm += given[i]
+    x, levels = x[len(given) :], levels[len(given) :]
     for i in range(len(x)):
-        total += min(x[i], w[i])
-    return total
+        x[i], levels[i] = 1 - given[i], np.int32((1 - given[i]) * LEVELS) + 1
+    return len(x) or norm
 
 
-@inner
-def _choice(work: Work, category: int) -> float:
-    """Equation 1, or -1 if equation 3 fails."""
-    choice = 0.0
-    for k in range(len(work.channels)):
-        channel, shared = work.channels[k], _overlap(work, category, k)
-        if shared < work.needs[k]:
-            return -1.0
-        choice += shared * _gain(channel, work.weights[category, channel.first : channel.last])
-    return choice
+@inlined
+def _winner(search: Search, blocks: int, bar: float) -> int:
+    """Of the categories that resonate, the first with the highest choice value above the bar."""
+    bounds, peaks, top, peak = search.bounds, search.peaks, NONE, np.float32(bar)
+    for block in range(blocks):
+        before = search.zeros
+        for k in range(len(search.channels)):
+            least = np.float32((search.vigilance[k] - ROUNDING) * search.input_norms[k] * LEVELS)
+            gains = search.totals[block, search.channels[k].index, 1]
+            peaks[block] = add_products(before, search.overlaps[block, k], gains, least, bounds[block])
+            before = bounds[block]
+        if peaks[block] >= peak:
+            top, peak = block, peaks[block]
+    if top == NONE:
+        return NONE
+    # The category with the highest bound usually wins, and its true choice value rules out nearly all the rest.
+    favourite = top * LANES + next_reaching(bounds[top], peak, 0)
+    favoured = _choice_value(search, favourite)
+    winner, best, cut = NONE, bar, min(peak, np.float32(max(bar, favoured)))
+    for block in range(blocks):
+        lane = next_reaching(bounds[block], cut, 0) if peaks[block] >= cut else LANES
+        while lane < LANES:
+            category = block * LANES + lane
+            value = favoured if category == favourite else _choice_value(search, category)
+            winner, best = compete(winner, best, category, value, 0.0)
+            lane = next_reaching(bounds[block], cut, lane + 1)
+    return winner
 
 
-@inner
-def _gain(channel: np.void, w: np.ndarray) -> float:
-    norm = 0.0
-    for weight in w:
-        norm += weight
-    return channel["contribution"] / max(channel["choice"] + norm, SMALLEST)
+@inlined
+def _sums(search: Search, category: int, k: int) -> tuple[float, float]:
+    """|x ^ w| and |w|."""
+    first, last = search.channels[k].first, search.channels[k].last
+    x, w, overlap, norm = search.x[first:last], search.weights[category, first:last], 0.0, 0.0
+    for i in range(len(x)):
+        overlap += min(x[i], w[i])
+        norm += w[i]
+    return overlap, norm
 
 
-@inner
-def _others_resonate(work: Work, category: int) -> bool:
-    for k in range(1, len(work.channels)):
-        channel, norm = work.channels[k], 0.0
-        for i in range(channel.first, channel.last):
-            norm += work.x[i]
-        if _overlap(work, category, k) < (channel.vigilance - SLACK) * norm:
+@inlined
+def _choice_value(search: Search, category: int) -> float:
+    """T, or OUT for a category that does not resonate."""
+    value = 0.0
+    for k in range(len(search.channels)):
+        overlap, norm = _sums(search, category, k)
+        if not resonates(overlap, search.input_norms[k], search.vigilance[k]):
+            return OUT
+        value += choice(overlap, norm, search.channels[k].choice, search.channels[k].contribution)
+    return value
+
+
+@inlined
+def _others_resonate(search: Search, category: int) -> bool:
+    for k in range(1, len(search.channels)):
+        if not resonates(_sums(search, category, k)[0], search.input_norms[k], search.channels[k].vigilance):
             return False
     return True
 
 
-@inner
-def _learn(work: Work, category: int, fresh: bool) -> None:
-    """Equation 4. An uncommitted node, whose weights are all 1, learns at rate 1."""
+@inlined
+def _learn(search: Search, category: int, uncommitted: bool) -> None:
     block, lane = category // LANES, category % LANES
-    for k in range(len(work.channels)):
-        channel = work.channels[k]
-        x, w = work.x[channel.first : channel.last], work.weights[category, channel.first : channel.last]
-        sketch, keep = work.sketch[block, channel.first : channel.last], 1 - channel.learning_rate
+    for k in range(len(search.channels)):
+        channel, norm = search.channels[k], 0.0
+        x, w = search.x[channel.first : channel.last], search.weights[category, channel.first : channel.last]
+        sketch = search.sketch[block, channel.first : channel.last]
         for i in range(len(x)):
-            w[i] = x[i] if fresh else min(w[i], x[i] + keep * (w[i] - x[i]))
-            sketch[i, lane] = w[i]
-        work.sketch[block, len(work.x) + k, lane] = _gain(channel, w)
+            w[i] = x[i] if uncommitted else learnt(w[i], x[i], channel.learning_rate)
+            norm += w[i]
+        for i in range(len(x)):
+            sketch[i, lane] = np.int32(w[i] * LEVELS)
+        # Each further sum in single precision, of weights or of channels, needs its own margin.
+        gain = choice(1 / LEVELS, norm, channel.choice, channel.contribution)
+        search.totals[block, k, 0, lane] = norm * LEVELS * (1 + ROUNDING * (1 + len(x) // SUMMED / 4))
+        search.totals[block, k, 1, lane] = gain * (1 + ROUNDING * len(search.channels))
