@@ -11,9 +11,10 @@ from resonant.messages import listing
 from resonant.rules.header import FORMAT_VERSION
 from resonant.rules.spans import nearest
 from resonant.rules.syntax import Mistake, Statement, Token, number, read_json, spelling
-from resonant.spaces.actions import Actions, default_levels
+from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features
 from resonant.spaces.layout import Array, Group, Layout, Number
+from resonant.spaces.levels import choose_levels
 from resonant.spaces.source import Source
 from resonant.spaces.task import Task, compare_kinds
 
@@ -119,7 +120,7 @@ def _part(
 ) -> tuple[Feature, Sequence[float]]:
     if not members or not kind.casefold().startswith("float"):
         part = _feature(name, kind, bounds, members)
-        return part, default_levels([part])[0]
+        return part, choose_levels([part])[0]
     part, tokens = _feature(name, kind, bounds, None), _singles(members)
     levels = [nearest(part, number(token)) for token in tokens if token.is_number]
     if len(levels) < len(tokens) or levels != sorted(set(levels)) or not all(map(isfinite, levels)):

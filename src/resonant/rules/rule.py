@@ -1,19 +1,10 @@
 """What a rule is, whoever wrote or learnt it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from resonant.spaces.formula import Condition as Condition
 
 MAX_RULES = 100_000
-
-
-class Condition(NamedTuple):
-    """The feature lies in one of the spans, which are closed, sorted and apart; an open end is infinite.
-
-    A strict bound is held as the next number in the feature's precision, so that every comparison is exact.
-    """
-
-    feature: int
-    spans: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)

@@ -1,66 +1,122 @@
-"""Actions as the indices 0 to n - 1, whatever their space."""
+"""Actions, whatever their space: the indices 0 to n - 1 where they can be listed, and else one value for each part."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
-from itertools import product
+from functools import cached_property
+from itertools import accumulate, product
 from math import isfinite, prod
 from typing import Any
 
 import numpy as np
 
-from resonant.messages import listing, suggestion, whole_number
-from resonant.spaces.features import Feature, check_names
-from resonant.spaces.layout import Array, Group, Layout, Number
+from resonant.messages import listing, suggestion
+from resonant.spaces.features import MAX_MAGNITUDE, Feature, check_names
+from resonant.spaces.layout import Array, Layout, Number
+from resonant.spaces.levels import MAX_ACTIONS, check_bounded, choose_levels
+from resonant.spaces.masks import MaskReader
 
-MAX_ACTIONS = 1024
+MAX_WHOLE = 2.0**52  # float64 holds every whole number up to here, and every half
+
+Action = Any  # an int where the actions are enumerated, and otherwise a float64 array
 
 
 class Actions:
-    """Every combination of the parts' levels, numbered with the last part running fastest.
+    """A part with levels is listed, and one with none is free to take any value (any whole one, for integers).
 
+    Where all parts are listed and their combinations few, these are enumerated, the last part running fastest.
     Without a layout, an action is a whole number if it has one discrete part, and otherwise an array of its parts.
     """
 
     def __init__(
-        self, parts: Sequence[Feature], levels: Sequence[Sequence[float]] | None = None, layout: Layout | None = None
+        self,
+        parts: Sequence[Feature],
+        levels: Sequence[Sequence[float]] | None = None,
+        layout: Layout | None = None,
     ) -> None:
+        if not parts:
+            raise ValueError("a task needs at least one action")
         self.parts = tuple(parts)
         check_names([part.name for part in parts])
-        levels = default_levels(parts) if levels is None else levels
-        _check_count([len(values) for values in levels])
+        levels = choose_levels(parts) if levels is None else levels
         self.levels = tuple(tuple(map(part.rounded, values)) for part, values in zip(parts, levels, strict=True))
-        self.table = np.array(list(product(*self.levels)))  # one row an action, one column a part
+        sizes = [len(values) for values in self.levels]
+        self.is_enumerated = 1 <= prod(sizes) <= MAX_ACTIONS
         self.is_simple = len(parts) == 1 and not parts[0].is_real
-        dtype = "float32" if any(part.is_real for part in parts) else "int64"
-        self.layout = layout or (Number() if self.is_simple else Array((len(parts),), dtype))
-        self.everything = np.ones(len(self.table), bool)  # the mask that allows all; shared, so never write to it
-        self._numbers = [int(row[0]) for row in self.table] if isinstance(self.layout, Number) else None
+        self.is_free = np.array([not size for size in sizes])
+        self.is_whole = np.array([not part.is_real for part in parts])
+        self.low, self.high = map(np.array, zip(*map(_range, parts, self.levels), strict=True))
+        self.layout = layout or (Number() if self.is_simple else Array((len(parts),), _common_type(parts)))
+        self.starts = (0, *accumulate(sizes))  # of each part's flags, where actions are not enumerated
+        self.n_flags = prod(sizes) if self.is_enumerated else sum(sizes)
+        self.everything = np.ones(self.n_flags, bool)  # the flags that allow all; shared, so never write to it
+        self.masks = MaskReader(self.layout, sizes, self.is_enumerated)
+        numbered = self.is_enumerated and isinstance(self.layout, Number)
+        self._numbers = [int(level) for level in self.levels[0]] if numbered else None
 
     def __len__(self) -> int:
-        return len(self.table)
+        self.check_enumerated()
+        return self.n_flags
+
+    def __bool__(self) -> bool:
+        return True
+
+    def check_enumerated(self) -> None:
+        if not self.is_enumerated:
+            sizes = listing(len(levels) or "any number of" for levels in self.levels).replace(",", " x")
+            raise ValueError(
+                f"the actions come to {sizes} combinations, and the limit is {MAX_ACTIONS:,}; "
+                "use fewer parts, or a smaller action_levels for numeric ones"
+            )
+
+    def check_bounded(self) -> None:
+        for part, free in zip(self.parts, self.is_free, strict=True):
+            if free:
+                check_bounded(part)
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """One row for each enumerated action, one column for each part."""
+        self.check_enumerated()
+        return np.array(list(product(*self.levels)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Each action for people: ``push_left``, ``3``, or ``steer = -1 AND throttle = 0.5``."""
-        if self.is_simple:
-            return tuple(self.parts[0].format(value) for value in self.levels[0])
-        return tuple(
-            " AND ".join(f"{part.name} = {part.format(value)}" for part, value in zip(self.parts, row, strict=True))
-            for row in self.table
+        return tuple(map(self.format, range(len(self))))
+
+    @cached_property
+    def resting(self) -> np.ndarray:
+        """What counts as the last action at an episode's start: each number nearest zero, each category's first."""
+        values = np.clip(0.0, self.low, self.high)
+        for index, (part, levels) in enumerate(zip(self.parts, self.levels, strict=True)):
+            if levels:
+                values[index] = levels[0] if part.kind == "category" else min(levels, key=abs)
+        return values
+
+    def values(self, action: Action) -> np.ndarray:
+        """The value of each part, for one action or a batch."""
+        return self.table[action] if self.is_enumerated else action
+
+    def format(self, action: Action) -> str:
+        """The action for people: ``push_left``, ``3``, or ``steer = -1 AND throttle = 0.5``."""
+        pairs = zip(self.parts, self.values(action), strict=True)
+        return " AND ".join(
+            part.format(v) if self.is_simple else f"{part.name} = {part.format(v)}" for part, v in pairs
         )
 
-    def decode(self, index: int) -> Any:
+    def decode(self, action: Action) -> Any:
         """The action as the environment takes it."""
-        return self._numbers[index] if self._numbers else self.layout.write(iter(self.table[index]))
+        if self._numbers:
+            return self._numbers[action]
+        return self.layout.write(self.table[action] if self.is_enumerated else action)
 
-    def decode_batch(self, indices: np.ndarray) -> Any:
-        return _gather(self.layout, [self.decode(index) for index in range(len(self))], indices)
+    def decode_batch(self, actions: np.ndarray) -> Any:
+        """A batch, stacked as Gymnasium's vector environments take it."""
+        return self.layout.write_batch(self.values(actions))
 
-    def encode(self, action: Any) -> int:
-        """The index of an action, by name or as the environment takes it. Real parts go to the nearest level."""
-        if isinstance(action, str):
+    def encode(self, action: Any) -> Action:
+        """An action given by name or as the environment takes it. Real parts go to the nearest level or bound."""
+        if isinstance(action, str) and self.is_enumerated:
             folded = [name.casefold() for name in self.names]
             if action.casefold() not in folded:
                 raise ValueError(f"there is no action {action}; {suggestion(action, self.names)}")
@@ -69,62 +125,34 @@ class Actions:
             values = self.layout.read(action)
         except (ValueError, TypeError, LookupError) as error:
             raise ValueError(f"{action!r} is not an action of this task: {error}") from None
-        index = 0
-        for part, levels, value in zip(self.parts, self.levels, values, strict=True):
-            if not isfinite(value) or not (part.is_real or value in levels):
-                raise ValueError(f"{part.name} cannot be {value:g}; choose from {listing(map(part.format, levels))}")
-            index = index * len(levels) + int(np.abs(np.subtract(levels, value)).argmin())
-        return index
+        for part, value in zip(self.parts, values, strict=True):
+            if not isfinite(value) or not (part.is_real or (value % 1 == 0 and part.low <= value <= part.high)):
+                raise ValueError(f"{part.name} cannot be {value:g}; it runs from {part.low:g} to {part.high:g}")
+        return self.from_values(values)
+
+    def from_values(self, values: Sequence[float] | np.ndarray) -> Action:
+        """The action nearest to one finite value for each part."""
+        index, nearest = 0, np.clip(values, self.low, self.high)
+        for part, levels in enumerate(self.levels):
+            if levels:
+                place = int(np.abs(np.subtract(levels, nearest[part])).argmin())
+                index, nearest[part] = index * len(levels) + place, levels[place]
+        return index if self.is_enumerated else nearest
 
     def mask(self, mask: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
-        """One flag for each action. Where actions have several parts, the mask may also give each part's flags."""
-        if len(self.parts) > 1:
-            mask = self._joined(mask)
-        flags = np.array(mask, bool, order="C")
-        if flags.shape != (*batch, len(self.table)):
-            if flags.shape != (len(self),):
-                raise ValueError(f"the action mask has shape {flags.shape} instead of {(*batch, len(self))}")
-            flags = np.tile(flags, (*batch, 1))
-        return flags
-
-    def _joined(self, mask: Any) -> np.ndarray:
-        sizes = [len(levels) for levels in self.levels]
-        flags = np.concatenate(mask, axis=-1) if isinstance(mask, tuple) and np.ndim(mask[0]) else np.asarray(mask)
-        if flags.shape[-1:] != (sum(sizes),):
-            return flags
-        return reduce(
-            lambda joint, part: (joint[..., :, None] & part[..., None, :]).reshape(*flags.shape[:-1], -1),
-            np.split(flags.astype(bool), np.cumsum(sizes)[:-1], axis=-1),
-        )
+        """A user's mask as flags: one for each enumerated action, or else the listed parts' own, end to end."""
+        return self.masks.read(mask, batch)
 
 
-def default_levels(parts: Sequence[Feature], count: int | None = None) -> list[Sequence[float]]:
-    """Every value of each discrete part, and `count` evenly spaced values of each continuous one."""
-    if count is None:
-        count = 5 if sum(part.is_real for part in parts) <= 2 else 3
-    count = whole_number("action_levels", count, least=2)
-    for part in parts:
-        if not part.high - part.low < 1e30:
-            raise ValueError(f"the action {part.name} has no usable bounds; give its space a finite low and high")
-    _check_count([count if part.is_real else int(part.high - part.low + 1) for part in parts])
-    return [
-        sorted({part.low, *(float(f"{x:.7g}") for x in np.linspace(part.low, part.high, count)[1:-1]), part.high})
-        if part.is_real
-        else range(int(part.low), int(part.high) + 1)
-        for part in parts
-    ]
+def _range(part: Feature, levels: Sequence[float]) -> tuple[float, float]:
+    if levels:
+        return levels[0], levels[-1]
+    most = part.rounded(MAX_MAGNITUDE) if part.is_real else MAX_WHOLE
+    return max(part.low, -most), min(part.high, most)
 
 
-def _check_count(sizes: list[int]) -> None:
-    if not sizes or not 1 <= prod(sizes) <= MAX_ACTIONS:
-        raise ValueError(
-            f"the actions come to {listing(sizes).replace(',', ' x')} combinations, and the limit is {MAX_ACTIONS:,}; "
-            "use fewer parts, or a smaller action_levels for continuous ones"
-        )
-
-
-def _gather(layout: Layout, choices: list[Any], indices: np.ndarray) -> Any:
-    if not isinstance(layout, Group):
-        return np.array(choices)[indices]
-    parts = {key: _gather(member, [choice[key] for choice in choices], indices) for key, member in layout.members}
-    return parts if layout.is_dict else tuple(parts.values())
+def _common_type(parts: Sequence[Feature]) -> str:
+    kinds = {part.kind for part in parts}
+    if not any(part.is_real for part in parts):
+        return "int64"
+    return "float64" if kinds & {"float64", "integer"} else "float32"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -12,6 +13,11 @@ import numpy as np
 
 
 class Layout:
+    @property
+    def size(self) -> int:
+        """How many numbers it holds."""
+        raise NotImplementedError
+
     def read(self, value: Any) -> list[float]:
         raise NotImplementedError
 
@@ -22,7 +28,10 @@ class Layout:
     def is_batch(self, value: Any) -> bool:
         raise NotImplementedError
 
-    def write(self, numbers: Iterator[float]) -> Any:
+    def write(self, numbers: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    def write_batch(self, rows: np.ndarray) -> Any:
         raise NotImplementedError
 
 
@@ -30,6 +39,10 @@ class Layout:
 class Array(Layout):
     shape: tuple[int, ...]
     dtype: str
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
 
     @cached_property
     def _precision(self) -> np.dtype:
@@ -51,8 +64,12 @@ class Array(Layout):
     def is_batch(self, value: Any) -> bool:
         return np.asarray(value).ndim > len(self.shape)
 
-    def write(self, numbers: Iterator[float]) -> Any:
-        return np.fromiter(numbers, self.dtype, prod(self.shape)).reshape(self.shape)
+    def write(self, numbers: np.ndarray) -> Any:
+        array = numbers.astype(self.dtype)
+        return array if len(self.shape) == 1 else array.reshape(self.shape)
+
+    def write_batch(self, rows: np.ndarray) -> Any:
+        return rows.astype(self.dtype).reshape(len(rows), *self.shape)
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,10 @@ class Number(Layout):
     """A Discrete value. With `digits`, it packs several features, the most significant first."""
 
     digits: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.digits) or 1
 
     def read(self, value: Any) -> list[float]:
         return self._unpack(float(value)) if self.digits else [float(value)]
@@ -70,8 +91,11 @@ class Number(Layout):
     def is_batch(self, value: Any) -> bool:
         return not isinstance(value, int) and np.ndim(value) > 0
 
-    def write(self, numbers: Iterator[float]) -> Any:
-        return int(next(numbers))
+    def write(self, numbers: np.ndarray) -> Any:
+        return int(numbers[0])
+
+    def write_batch(self, rows: np.ndarray) -> Any:
+        return rows[:, 0].astype(np.int64)
 
     def _unpack(self, number: Any) -> list[Any]:
         lower = []
@@ -88,6 +112,16 @@ class Group(Layout):
     members: tuple[tuple[str | int, Layout], ...]
     is_dict: bool
 
+    @property
+    def size(self) -> int:
+        return sum(member.size for _, member in self.members)
+
+    def places(self) -> Iterator[tuple[str | int, Layout, slice]]:
+        """Each member's key and layout, and where its numbers are."""
+        start = 0
+        for key, member in self.members:
+            yield key, member, slice(start, start := start + member.size)
+
     def read(self, value: Any) -> list[float]:
         if len(value) != len(self.members):
             raise ValueError(f"it has {len(value)} parts instead of {len(self.members)}")
@@ -100,15 +134,44 @@ class Group(Layout):
         return numbers
 
     def read_batch(self, values: Any) -> np.ndarray:
-        return np.hstack([member.read_batch(values[key]) for key, member in self.members])
+        """A batch is a tuple or dict with one column for each member, or else a list of whole values."""
+        if isinstance(values, Mapping) or (isinstance(values, tuple) and self._could_be_columns(values)):
+            return self._read_columns(values)
+        if not self._could_be_columns(values) or all(isinstance(row, tuple) for row in values):
+            return self._read_rows(values)
+        readings = []
+        for read in self._read_columns, self._read_rows:
+            with suppress(ValueError, TypeError, LookupError):
+                readings.append(read(values))
+        if len(readings) == 2 and not np.array_equal(*readings):
+            raise ValueError("this batch can be read two ways; give a list of tuples, or a tuple of columns")
+        return readings[0] if readings else self._read_rows(values)
 
     def is_batch(self, value: Any) -> bool:
-        key, member = self.members[0]
-        return member.is_batch(value[key])
+        if isinstance(value, Mapping) or (isinstance(value, tuple) and self._could_be_columns(value)):
+            key, member = self.members[0]
+            return member.is_batch(value[key])
+        with suppress(ValueError, TypeError, LookupError):
+            self.read(value)
+            return False
+        return isinstance(value, list | tuple | np.ndarray) and len(value) > 0 and not np.isscalar(value[0])
 
-    def write(self, numbers: Iterator[float]) -> Any:
-        parts = {key: member.write(numbers) for key, member in self.members}
+    def write(self, numbers: np.ndarray) -> Any:
+        parts = {key: member.write(numbers[place]) for key, member, place in self.places()}
         return parts if self.is_dict else tuple(parts.values())
+
+    def write_batch(self, rows: np.ndarray) -> Any:
+        parts = {key: member.write_batch(rows[:, place]) for key, member, place in self.places()}
+        return parts if self.is_dict else tuple(parts.values())
+
+    def _could_be_columns(self, values: Any) -> bool:
+        return not self.is_dict and len(values) == len(self.members)
+
+    def _read_columns(self, values: Any) -> np.ndarray:
+        return np.hstack([member.read_batch(values[key]) for key, member in self.members])
+
+    def _read_rows(self, values: Any) -> np.ndarray:
+        return np.array([self.read(row) for row in values]).reshape(-1, self.size)
 
 
 @dataclass(frozen=True)
@@ -117,6 +180,10 @@ class Rounded(Layout):
 
     inner: Layout
     single: tuple[bool, ...]
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
 
     def read(self, value: Any) -> list[float]:
         return self._round(np.array(self.inner.read(value))).tolist()

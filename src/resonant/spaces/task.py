@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -11,10 +13,12 @@ import gymnasium
 from gymnasium import spaces
 
 from resonant.messages import listing
-from resonant.spaces.actions import Actions, default_levels
+from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features, Names, renamed
 from resonant.spaces.flatten import flatten
+from resonant.spaces.formula import Change, Formula, LastAction, Let, Previous, Variable
 from resonant.spaces.layout import Layout, Number, Rounded
+from resonant.spaces.levels import Levels, choose_levels
 from resonant.spaces.names import KNOWN_NAMES, KnownNames
 from resonant.spaces.source import Source
 
@@ -24,6 +28,44 @@ class Task:
     features: Features
     actions: Actions
     source: Source | None = None
+    lets: tuple[Let, ...] = ()
+
+    @cached_property
+    def variables(self) -> Features:
+        """What rules and learners see: the features, and then the LET names."""
+        if not self.lets:
+            return self.features
+        known = list(self.features)
+        for let in self.lets:
+            known.append(defined_by(let, known, self.actions))
+        return Features(known)
+
+    def with_lets(self, lets: Iterable[Let]) -> Task:
+        return replace(self, lets=(*self.lets, *lets))
+
+    def with_past(self) -> Task:
+        """The task with a LET name for each feature's change (a category's last value), and for the last action."""
+        wanted: list[tuple[str, Formula]] = [
+            (f"{feature.name}_before", Previous(Variable(index)))
+            if feature.kind == "category"
+            else (f"{feature.name}_change", Change(Variable(index)))
+            for index, feature in enumerate(self.features)
+        ]
+        wanted += [(f"{part.name}_before", LastAction(index)) for index, part in enumerate(self.actions.parts)]
+        taken = {each.name.casefold() for each in (*self.variables, *self.actions.parts)}
+        lets = list(self.lets)
+        for name, formula in wanted:
+            if Let(name, formula) not in self.lets:
+                while name.casefold() in taken:
+                    name += "_"
+                taken.add(name.casefold())
+                lets.append(Let(name, formula))
+        return replace(self, lets=tuple(lets))
+
+    def continuous(self) -> Task:
+        """The task with no levels on the numeric parts of its actions."""
+        parts = self.actions.parts
+        return replace(self, actions=Actions(parts, choose_levels(parts, continuous=True), self.actions.layout))
 
     @classmethod
     def from_env(cls, env: gymnasium.Env, source: Source | None = None, **naming: Any) -> Task:
@@ -39,9 +81,11 @@ class Task:
         action_space: spaces.Space,
         feature_names: Names | None = None,
         action_names: Names | None = None,
-        action_levels: int | None = None,
+        action_levels: Levels | None = None,
         known: KnownNames | None = None,
+        continuous: bool = False,
     ) -> Task:
+        """Unless the task is `continuous`, numeric actions get levels and all actions must be enumerated."""
         layout, features = flatten(observation_space, "x")
         action_layout, parts = flatten(action_space, "action")
         if len(parts) == 1 and parts[0].name == "action0":
@@ -58,7 +102,10 @@ class Task:
             features = renamed(features, feature_names, "feature_names")
         if action_names is not None:
             parts = _named_parts(parts, action_names)
-        return cls(Features(features, layout), Actions(parts, default_levels(parts, action_levels), action_layout))
+        actions = Actions(parts, choose_levels(parts, action_levels, continuous), action_layout)
+        if not continuous:
+            actions.check_enumerated()
+        return cls(Features(features, layout), actions)
 
     def make_env(self, **more: Any) -> gymnasium.Env:
         """A new environment like the one that this task was taken from."""
@@ -68,7 +115,7 @@ class Task:
 
     def bind(self, env: gymnasium.Env) -> Task:
         """This task, able to read the environment's observations and write its actions; or an error on what differs."""
-        theirs = Task.from_env(env)
+        theirs = Task.from_env(env, continuous=True)
         layout, features = theirs.features.layout, list(theirs.features)
         ours = self.features.layout
         if isinstance(ours, Number) and isinstance(env.observation_space, spaces.Discrete):
@@ -80,14 +127,31 @@ class Task:
         declared = isinstance(ours, Rounded)  # by a rule file, which says nothing of how values are nested
         if not declared and _outline(ours) != _outline(layout):
             raise _differs(f"its observations are arranged as {_outline(layout)}, not {_outline(ours)}")
-        for levels, part in zip(self.actions.levels, theirs.actions.parts, strict=True):
-            least, most = part.rounded(min(levels)), part.rounded(max(levels))
+        for our, levels, part in zip(self.actions.parts, self.actions.levels, theirs.actions.parts, strict=True):
+            least, most = map(part.rounded, (levels[0], levels[-1]) if declared and levels else (our.low, our.high))
             if not (part.low <= least and most <= part.high if declared else (least, most) == (part.low, part.high)):
                 raise _differs(f"its {part.name} runs from {part.low:g} to {part.high:g}, not {least:g} to {most:g}")
         if self.features.single_precision != theirs.features.single_precision and any(self.features.single_precision):
             layout = Rounded(layout, self.features.single_precision) if declared else ours
         actions = Actions(self.actions.parts, self.actions.levels, theirs.actions.layout)
-        return Task(Features(list(self.features), layout), actions, self.source)
+        return replace(self, features=Features(list(self.features), layout), actions=actions)
+
+
+def defined_by(let: Let, known: list[Feature], actions: Actions) -> Feature:
+    """A LET name is a float64, unless it stands for a category."""
+    if original := category_of(let.formula, known, actions):
+        return replace(original, name=let.name)
+    return Feature(let.name, "float64")
+
+
+def category_of(formula: Formula, known: list[Feature] | Features, actions: Actions) -> Feature | None:
+    """The category whose present or earlier value the formula is, if any."""
+    while isinstance(formula, Previous):
+        formula = formula.of
+    if not isinstance(formula, Variable | LastAction):
+        return None
+    original = known[formula.index] if isinstance(formula, Variable) else actions.parts[formula.part]
+    return original if original.kind == "category" else None
 
 
 def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:
