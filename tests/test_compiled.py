@@ -33,7 +33,7 @@ def test_a_pick_follows_the_weights():
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Plain files stand where the cache folders would go, which stops even root.
     shutil.copytree(Path(resonant.__file__).parent, tmp_path / "resonant", ignore=shutil.ignore_patterns("__pycache__"))
-    (blocked := tmp_path / "resonant" / "__pycache__").touch()
+    (blocked := tmp_path / "resonant" / "compiled" / "__pycache__").touch()
     process = start(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert process.communicate()[0].split() == [str(uniform(random_stream(0))), "None"]
 

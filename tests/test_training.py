@@ -32,12 +32,13 @@ def test_with_no_budget_it_keeps_the_best_state_when_learning_levels_off(tmp_pat
 
 def test_a_long_run_checkpoints_by_itself(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "PROGRESS_SECONDS", 0)
     lags = []
 
     def note_lag(progress):
         lags.append(progress.steps - resonant.load(tmp_path / "model").steps)
 
-    resonant.train(resonant.Falcon(Treadmill(), seed=0), 100, out=tmp_path / "model", progress=note_lag)
+    resonant.train(resonant.Falcon("Treadmill-v0", seed=0), 100, out=tmp_path / "model", progress=note_lag)
     assert len(lags) > 1 and not any(lags)
 
 

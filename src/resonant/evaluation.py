@@ -1,31 +1,29 @@
-"""Playing episodes with a policy, and scoring it. Nothing is learnt."""
+"""Scoring a policy, and setting that score beside random play. Nothing is learnt."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from copy import deepcopy
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from math import nan
+from functools import partial
+from math import hypot
 from random import Random
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
+from resonant.experience.environments import opened
+from resonant.experience.foreign import foreign_actor
+from resonant.experience.runner import Actor, Episode, Runner
+from resonant.experience.vector import VectorRunner
 from resonant.messages import whole_number
-from resonant.rules.policy import GREEDY, Policy
-from resonant.spaces.features import MAX_MAGNITUDE
-from resonant.spaces.source import Env, make
+from resonant.rules.policy import Policy
+from resonant.spaces.source import Env, Source, is_vector
+from resonant.spaces.task import Task
 
-STEP_CAP = 10_000  # for an episode of a task that states no limit of its own
-
-
-class Moment(NamedTuple):
-    """The environment is in this state now, and the action is about to be taken."""
-
-    state: np.ndarray
-    info: dict[str, Any]
-    reward: float  # received on arriving here
-    action: int | None  # None at an episode's end
+ENDINGS = {"terminated": "ended by the task", "truncated": "at the time limit", "capped": "cut short by our cap"}
+CLEAR = 2.0  # standard errors by which a score must lead to be called better
 
 
 @dataclass(frozen=True)
@@ -35,18 +33,13 @@ class Evaluation:
     returns: np.ndarray
     lengths: np.ndarray
     successes: np.ndarray
+    endings: np.ndarray  # places in ENDINGS
 
     @classmethod
-    def of(cls, moments: Iterable[Moment]) -> "Evaluation":
-        episodes, total, length = [], 0.0, 0
-        for _, info, reward, action in moments:
-            total += reward
-            if action is None:
-                episodes.append((total, length, float(info.get("is_success", nan))))
-                total, length = 0.0, 0
-            else:
-                length += 1
-        return cls(*(np.array(column) for column in zip(*episodes, strict=True)))
+    def of(cls, episodes: Iterable[Episode]) -> Evaluation:
+        places = {ending: place for place, ending in enumerate(ENDINGS)}
+        rows = [(each.total, len(each.rewards), each.last.success, places[each.last.ending]) for each in episodes]
+        return cls(*(np.array(column) for column in zip(*rows, strict=True)))
 
     @property
     def mean(self) -> float:
@@ -64,82 +57,95 @@ class Evaluation:
     def success_rate(self) -> float | None:
         return None if np.isnan(self.successes).all() else float(np.nan_to_num(self.successes).mean())
 
+    @property
+    def ending_counts(self) -> Counter[str]:
+        return Counter(list(ENDINGS)[place] for place in self.endings)
+
+    @property
+    def outline(self) -> str:
+        """How long the episodes were, and how they ended."""
+        shares = [f"{n / len(self.endings):.0%} {ENDINGS[ending]}" for ending, n in self.ending_counts.most_common()]
+        return f"{self.lengths.mean():,.0f} steps long, {', '.join(shares)}"
+
+    def beats(self, other: Evaluation) -> bool:
+        """Whether this mean is the higher beyond chance."""
+        return self.mean - other.mean > CLEAR * hypot(self.standard_error, other.standard_error)
+
     def __str__(self) -> str:
         success = "" if self.success_rate is None else f", {self.success_rate:.1%} successful"
-        return f"mean return {self.mean:.4g} ± {self.standard_error:.2g} over {len(self.returns)} episodes{success}"
+        mean = f"{self.mean:,.0f}" if 1e4 <= abs(self.mean) < 1e9 else f"{self.mean:.4g}"
+        error = np.format_float_positional(self.standard_error, 2, fractional=False, trim="-")
+        return f"mean return {mean} ± {error} over {len(self.returns)} episodes{success}"
+
+
+class Verdict(NamedTuple):
+    """A score with its yardstick."""
+
+    score: Evaluation
+    random: Evaluation  # of random play within the NEVER lines
+
+    def text(self, name: str) -> str:
+        lines = [f"{name}: {self.score}; {self.score.outline}.", f"Random play: {self.random}; {self.random.outline}."]
+        return "\n".join(lines if self.score.beats(self.random) else [*lines, "That is no better than random play."])
 
 
 def evaluate(
-    policy: Policy,
+    policy: Any,
     env: Env | None = None,
     episodes: int = 100,
     seed: int | None = None,
     deterministic: bool = True,
     max_episode_steps: int | None = None,
 ) -> Evaluation:
-    """Score an agent or a rule list, on the task that it was made for unless another is given."""
-    with borrowed(policy, env) as instance:
-        return Evaluation.of(play(policy, instance, episodes, seed, deterministic, max_episode_steps))
+    """Score an agent or a rule list, on the task that it was made for unless another is given.
+
+    A function from an observation to an action, or an object with Stable-Baselines3's `predict`, needs the `env`.
+    """
+    count, seed = whole_number("episodes", episodes, least=1), None if seed is None else whole_number("seed", seed)
+    is_ours, draw = isinstance(policy, Policy), None if deterministic else Random(seed).random
+    if not is_ours and env is None:
+        raise ValueError("a function or a model from elsewhere records no environment; pass one as env=")
+    with opened(policy, env) as instance:
+        runner = runner_for(policy.task if is_ours else None, instance, max_episode_steps)
+        new_actor = partial(policy.actor, draw) if is_ours else partial(foreign_actor, policy, instance, deterministic)
+        return Evaluation.of(runner.episodes(new_actor, count, seed))
 
 
-def play(
-    policy: Policy,
-    env: gymnasium.Env,
-    episodes: int,
-    seed: int | None = None,
-    deterministic: bool = True,
-    max_episode_steps: int | None = None,
-) -> Iterator[Moment]:
-    """Every moment of some episodes, for callers that score, draw or record them."""
-    task, cap = policy.task.bind(env), step_cap(env, max_episode_steps)
-    encode, decode, decide = task.features.encode, task.actions.decode, policy.decide
-    seed = None if seed is None else whole_number("seed", seed)
-    sampler = Random(seed)
-    for episode in range(whole_number("episodes", episodes, least=1)):
-        observation, info = env.reset(seed=None if episode else seed)
-        reward = 0.0
-        for _ in range(cap):
-            state = encode(observation)
-            action = decide(state, info.get("action_mask"), GREEDY if deterministic else sampler.random())
-            yield Moment(state, info, reward, action)
-            observation, paid, terminated, truncated, info = env.step(decode(action))
-            reward = checked_reward(paid)
-            if terminated or truncated:
-                break
-        yield Moment(encode(observation), info, reward, None)
+def runner_for(task: Task | None, env: Any, max_episode_steps: int | None = None) -> Runner | VectorRunner:
+    return (VectorRunner if is_vector(env) else Runner)(task, env, max_episode_steps)
 
 
-@contextmanager
-def borrowed(policy: Policy, env: Env | None) -> Iterator[gymnasium.Env]:
-    """An environment to play in. One that was made here is closed; the caller's own gets its random stream back."""
-    if not isinstance(env, gymnasium.Env):
-        with policy.task.make_env() if env is None else make(env)[0] as instance:
-            yield instance
-        return
-    # Otherwise an agent that trains on this environment would meet the same episodes after every evaluation.
-    stream = deepcopy(env.np_random)
-    try:
-        yield env
-    finally:
-        env.np_random = stream
+def score(
+    runner: Runner | VectorRunner, new_actor: Callable[[], Actor], seed: int, episodes: tuple[int, int], steps: float
+) -> Evaluation:
+    """Between so many episodes, as many as fit in about `steps`."""
+
+    def enough(played: Iterator[Episode]) -> Iterator[Episode]:
+        spent = 0
+        for count, episode in enumerate(played, 1):
+            yield episode
+            spent += len(episode.rewards)
+            if spent >= steps and (count >= episodes[0] or spent >= 25 * steps):  # the latter for very long episodes
+                return
+
+    return Evaluation.of(enough(runner.episodes(new_actor, episodes[1], seed)))
 
 
-def step_cap(env: gymnasium.Env, max_episode_steps: int | None) -> int:
-    if max_episode_steps is not None:
-        return whole_number("max_episode_steps", max_episode_steps, least=1)
-    layer = env
-    while isinstance(layer, gymnasium.Wrapper):
-        if isinstance(layer, gymnasium.wrappers.TimeLimit):
-            return 2**62
-        layer = layer.env
-    return STEP_CAP
+def random_play(
+    policy: Policy, runner: Runner | VectorRunner, seed: int, episodes: tuple[int, int], steps: float
+) -> Evaluation:
+    """The `score` of random actions within the policy's NEVER lines."""
+    rng = np.random.default_rng(seed)
+    return score(runner, lambda: policy.random_actor(rng), seed, episodes, steps)
 
 
-def checked_reward(reward: Any) -> float:
-    try:
-        value = float(reward)
-    except (TypeError, ValueError):
-        value = nan
-    if not abs(value) <= MAX_MAGNITUDE:
-        raise ValueError(f"the reward is {reward!r:.60}, but must be one finite number within ±{MAX_MAGNITUDE:g}")
-    return value
+def threshold(task: Task, env: Any) -> float | None:
+    """The return at which the task counts itself solved. That says nothing once it is wrapped or changed."""
+    source = task.source if task.env is None else Source.of(env)
+    spec = env.unwrapped.spec if source else None
+    if source is None or spec is None:
+        return None
+    registered = gymnasium.registry.get(spec.id, spec).kwargs
+    changes = source.with_cap(task.max_episode_steps).args.items()
+    is_changed = any(name != "render_mode" and (name not in registered or registered[name] != x) for name, x in changes)
+    return None if is_changed else spec.reward_threshold

@@ -4,7 +4,7 @@ import ast
 import json
 from collections.abc import Iterable
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -27,6 +27,12 @@ def whole_number(name: str, value: Any, least: int = 0) -> int:
     if not whole or isinstance(value, bool) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def positive_number(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not value > 0:  # type: ignore[operator]
+        raise ValueError(f"{name} must be a number above 0, not {value!r}")
+    return float(value)
 
 
 def literal(text: str) -> Any:

@@ -24,6 +24,12 @@ def natural(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise ArgumentTypeError(f"{text!r} is not a time in seconds, such as 30 or 0.5")
+    return float(text)
+
+
 def pair(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name.strip() and equals):
@@ -70,9 +76,11 @@ def build_parser() -> Parser:
 
     train = command("train", "teach an agent a task, and save it")
     task_and_budget(train, "until the task is solved or learning levels off")
+    train.add_argument("--seconds", type=seconds, metavar="N", help="seconds to learn for, at the most")
     train.add_argument("--agent", choices=AGENTS, help=f"the kind of agent (default: {AGENTS[0]})")
     seed(train, None)
     train.add_argument("--rules", action="append", default=[], metavar="FILE", help="advice to insert first")
+    train.add_argument("--withdraw-rules", action="store_true", help="first take back all that was inserted before")
     train.add_argument("--resume", metavar="MODEL", help="go on from this model")
     pairs(train, "--set", "a setting of the agent")
     train.add_argument("--render", action="store_true", help="watch an episode now and then as it learns")

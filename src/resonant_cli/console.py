@@ -1,10 +1,8 @@
 """Progress and notices, which go to stderr so that stdout holds only results."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from threading import Event
 from time import monotonic
 
 from numba.core import event
@@ -44,22 +42,6 @@ def _log_lines(title: str) -> Show:
             due = monotonic() + SECONDS_PER_LOG_LINE
 
     return show
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[Event]:
-    """The first Ctrl-C only sets the event, so that work stops between steps; a second one interrupts at once."""
-    pressed = Event()
-
-    def on_interrupt(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    previous = signal.signal(signal.SIGINT, on_interrupt)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 class _CompileListener(event.Listener):

@@ -10,7 +10,7 @@ from typing import Any
 from resonant.agents import load
 from resonant.messages import literal
 from resonant.rules.policy import Policy
-from resonant.spaces.source import Source
+from resonant.spaces.source import Source, make
 from resonant.storage.files import check_writable
 from resonant.storage.model_file import is_model
 
@@ -24,9 +24,13 @@ def named_source(arguments: Namespace, recorded: Source | None = None) -> Source
     source = Source(arguments.env, keywords(arguments.env_arg))
     if ":" in source.id and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # as `python -m` would, but without shadowing anything installed
-    if recorded and recorded.id.rpartition(":")[2] == source.id.rpartition(":")[2]:
+    if recorded and _bare(source.id) in (_bare(recorded.id), _bare(recorded.id).rsplit("-v", 1)[0]):
         return replace(source, args=recorded.args | source.args)
     return source
+
+
+def _bare(name: str) -> str:
+    return name.rpartition(":")[2]
 
 
 def open_policy(arguments: Namespace) -> Policy:
@@ -40,13 +44,13 @@ def open_policy(arguments: Namespace) -> Policy:
         policy = RuleList.load(arguments.file, named_source(arguments) if arguments.env else None)
     source = policy.task.source
     if arguments.env:
-        source = named_source(arguments, source)
-        with source.make() as env:
-            policy.task = replace(policy.task.bind(env), source=source)
+        env, source = make(named_source(arguments, source))
+        with env:
+            policy.task = policy.task.bind(env).at(env, source)
     elif arguments.env_arg:
         if source is None:
             raise ValueError(f"{arguments.file} records no environment for --env-arg to change; pass --env too")
-        policy.task = replace(policy.task, source=replace(source, args=source.args | keywords(arguments.env_arg)))
+        policy.task = replace(policy.task, source=Source(source.id, source.args | keywords(arguments.env_arg)))
     return policy
 
 

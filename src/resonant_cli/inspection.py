@@ -5,9 +5,12 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from random import Random
 
 from resonant.agents.agent import Agent
-from resonant.evaluation import Evaluation, Moment, play
+from resonant.evaluation import Evaluation
+from resonant.experience.environments import opened
+from resonant.experience.runner import Episode, Runner
 from resonant.rules.policy import Policy
 from resonant.storage.files import write_atomically
 from resonant_cli.console import notice, progress_bar
@@ -23,21 +26,20 @@ def evaluate(arguments: Namespace) -> None:
     else:
         result = Evaluation.of(_played_with_progress(policy, arguments.episodes or 100, arguments.seed, greedy))
     if not arguments.json:
-        print(result)
+        print(f"{result}; {result.outline}")
         return
     summary = {name: getattr(result, name) for name in ("mean", "std", "standard_error", "success_rate")}
     episodes = {"episodes": len(result.returns), "returns": result.returns.tolist(), "lengths": result.lengths.tolist()}
-    print(json.dumps(summary | episodes))
+    print(json.dumps(summary | episodes | {"endings": result.ending_counts}))
 
 
-def _played_with_progress(policy: Policy, episodes: int, seed: int, greedy: bool) -> Iterator[Moment]:
-    finished = 0
-    with policy.task.make_env() as env, progress_bar("Evaluating") as show:
-        for moment in play(policy, env, episodes, seed, greedy):
-            yield moment
-            if moment.action is None:
-                finished += 1
-                show(finished / episodes, f"{finished} of {episodes} episodes")
+def _played_with_progress(policy: Policy, episodes: int, seed: int, greedy: bool) -> Iterator[Episode]:
+    draw = None if greedy else Random(seed).random
+    with opened(policy) as env, progress_bar("Evaluating") as show:
+        played = Runner(policy.task, env).episodes(lambda: policy.actor(draw), episodes, seed)
+        for finished, episode in enumerate(played, 1):
+            yield episode
+            show(finished / episodes, f"{finished} of {episodes} episodes")
 
 
 def rules(arguments: Namespace) -> None:

@@ -50,14 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _came_from_users_environment(error: Exception) -> bool:
     """Such an error is a fault in the user's own code, and they need its traceback."""
-    from traceback import walk_tb
+    from resonant.experience.runner import RAISED_BY_ENVIRONMENT
 
-    import gymnasium
-
-    return any(
-        frame.f_code.co_name in ("step", "reset", "render") and isinstance(frame.f_locals.get("self"), gymnasium.Env)
-        for frame, _ in walk_tb(error.__traceback__)
-    )
+    return RAISED_BY_ENVIRONMENT in getattr(error, "__notes__", ())
 
 
 def _cause(error: Exception) -> str:

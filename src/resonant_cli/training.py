@@ -4,8 +4,6 @@ import re
 import shlex
 import sys
 from argparse import Namespace
-from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from statistics import fmean
 from time import monotonic
@@ -14,18 +12,25 @@ from resonant import training
 from resonant.agents import agent_type, load
 from resonant.agents.agent import Agent
 from resonant.evaluation import Evaluation
+from resonant.rules.printer import format_rule
+from resonant.storage.destination import Destination
 from resonant_cli.arguments import AGENTS
-from resonant_cli.console import deferred_interrupt, notice, progress_bar
+from resonant_cli.console import notice, progress_bar
 from resonant_cli.inputs import check_output, keywords, named_source
-from resonant_cli.main import INTERRUPTED
 from resonant_cli.watching import render_mode, watch
 
 SHOWN_OVERRULED = 10
+SCORING_STEPS = 75_000  # enough for 100 episodes of most tasks, and their random play
 
 
-def train(arguments: Namespace) -> int:
-    destination = _Destination(arguments)
+def train(arguments: Namespace) -> None:
+    if arguments.out:
+        check_output(arguments.out, *arguments.rules)
+    stem = re.sub(r"-v\d+$", "", re.split("[:/]", arguments.env)[-1]).lower()
+    destination = Destination(arguments.out or f"{stem}.resonant", is_suggestion=not arguments.out)
     agent = _resumed(arguments) if arguments.resume else _new(arguments)
+    if arguments.withdraw_rules:
+        agent.withdraw_rules()
     for path in arguments.rules:
         agent.insert_rules(Path(path))
     if arguments.render:
@@ -34,27 +39,28 @@ def train(arguments: Namespace) -> int:
     try:
         result, ending = _run(agent, arguments, destination)
     except BaseException:
-        if destination.claimed and agent.steps > first_step and destination.holds(agent):
-            notice(f"Saved what was learnt in {agent.steps:,} steps to {destination.path}")
+        if destination.saved_to:
+            notice(f"Saved what was learnt to {destination.saved_to}")
         raise
-    print(f"{ending.capitalize()} after {agent.steps - first_step:,} steps and {monotonic() - started:.1f} s.")
+    spent = agent.steps - first_step
+    print(f"{ending.capitalize()} after {spent:,} steps and {monotonic() - started:.1f} s.")
     moment = "" if result.steps == agent.steps else f" at its best, after {result.steps:,} steps,"
-    print(f"Saved {result.name} (seed {result.seed}){moment} to {destination.path}", flush=True)
+    print(f"Saved {result.name} (seed {result.seed}){moment} to {destination.saved_to}", flush=True)
     _print_overruled(result)
-    if ending == "stopped":
-        return INTERRUPTED
-    result.env = agent.env
-    print(f"Score on fresh episodes: {training.score(result, result.seed + 10**9, (10, 100), 50_000)}")
+    if spent:
+        # Whoever sets a budget may have a slow simulator, so scoring stays in proportion to it.
+        verdict = training.judge(result, min(spent / 2, SCORING_STEPS) if ending == "budget spent" else SCORING_STEPS)
+        print(verdict.text("Score on fresh episodes"))
+        print(f"Scoring took {sum(each.lengths.sum() for each in verdict):,} more steps.")
     if arguments.render:
         _show(result)
-    _print_next_steps(arguments, destination.path, ending)
-    return 0
+    _print_next_steps(arguments, str(destination.saved_to), ending)
 
 
-def _run(agent: Agent, arguments: Namespace, destination: "_Destination") -> training.Outcome:
+def _run(agent: Agent, arguments: Namespace, destination: Destination) -> training.Outcome:
     show_at = 300
 
-    def report(progress: training.Progress) -> bool:
+    def report(progress: training.Progress) -> None:
         nonlocal show_at
         recent = agent.history.returns[-100:]
         status = f"{progress.steps:,} steps, {len(agent.history.returns):,} episodes"
@@ -63,12 +69,10 @@ def _run(agent: Agent, arguments: Namespace, destination: "_Destination") -> tra
         if arguments.render and progress.steps >= show_at:
             show_at = 4 * progress.steps
             _show(agent)
-        return not interrupt.is_set()
 
-    with deferred_interrupt() as interrupt, progress_bar("Learning", live=not arguments.render) as show:
-        return training.train(
-            agent, arguments.steps, episodes=arguments.episodes, out=destination.claim, progress=report
-        )
+    budget = {"episodes": arguments.episodes, "seconds": arguments.seconds}
+    with progress_bar("Learning", live=not arguments.render) as show:
+        return training.train(agent, arguments.steps, **budget, out=destination, progress=report)
 
 
 def _new(arguments: Namespace) -> Agent:
@@ -89,34 +93,6 @@ def _resumed(arguments: Namespace) -> Agent:
     return agent
 
 
-class _Destination:
-    """The --out file, or else the first free name that is made from the task's."""
-
-    def __init__(self, arguments: Namespace) -> None:
-        self._stem = re.sub(r"-v\d+$", "", re.split("[:/]", arguments.env)[-1]).lower()
-        self._given = arguments.out is not None
-        self.path = Path(arguments.out if self._given else f"{self._stem}.resonant")
-        self.claimed = False
-        check_output(str(self.path) if self._given else f".{self.path}", *arguments.rules)
-
-    def claim(self) -> Path:
-        for number in count(2):
-            if self.claimed or self._given:
-                break
-            try:
-                self.path.touch(exist_ok=False)  # atomic, so two runs at once cannot take the same name
-                self.claimed = True
-            except FileExistsError:
-                self.path = Path(f"{self._stem}-{number}.resonant")
-        self.claimed = True
-        return self.path
-
-    def holds(self, agent: Agent) -> bool:
-        with suppress(ValueError, OSError):
-            return load(self.path).steps == agent.steps
-        return False
-
-
 def _show(agent: Agent) -> None:
     notice(f"After {agent.steps:,} steps:")
     notice(f"return {Evaluation.of(watch(agent, 1, agent.steps, screen=sys.stderr)).mean:.4g}")
@@ -125,8 +101,6 @@ def _show(agent: Agent) -> None:
 def _print_overruled(agent: Agent) -> None:
     if not agent.advice:
         return
-    from resonant.rules.printer import format_rule
-
     overruled = [standing.rule for standing in agent.standings() if standing.overruled]
     print(f"Experience overruled {len(overruled)} of {len(agent.advice)} inserted rules{':' if overruled else '.'}")
     for rule in overruled[:SHOWN_OVERRULED]:
@@ -135,8 +109,8 @@ def _print_overruled(agent: Agent) -> None:
         print("  ... `resonant rules` marks them all")
 
 
-def _print_next_steps(arguments: Namespace, path: Path, ending: str) -> None:
-    model, env = shlex.quote(str(path)), shlex.quote(arguments.env)
+def _print_next_steps(arguments: Namespace, path: str, ending: str) -> None:
+    model, env = shlex.quote(path), shlex.quote(arguments.env)
     target = f"{model} --env {env}" if ":" in env else model
     steps = [f"rules {target} --max-rules 8", f"evaluate {target} --render", f"report {target} --out report.html"]
     if ending != "solved":

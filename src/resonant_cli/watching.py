@@ -1,13 +1,15 @@
-"""Showing episodes as they are played: as text where the task can, and otherwise in its own window."""
+"""Showing episodes as they are played: as text where the task can, and otherwise in a window."""
 
 import sys
 from collections.abc import Iterator
+from random import Random
 from time import sleep
-from typing import TextIO
+from typing import Any, TextIO
 
 import gymnasium
 
-from resonant.evaluation import Moment, play
+from resonant.experience.environments import opened
+from resonant.experience.runner import Episode, Runner
 from resonant.rules.policy import Policy
 from resonant.spaces.source import missing_extra
 
@@ -15,25 +17,39 @@ SECONDS_PER_FRAME = 0.15
 
 
 def render_mode(policy: Policy) -> str:
-    with policy.task.make_env() as env:
+    with opened(policy) as env:
         offered = env.metadata.get("render_modes", ())
-    for mode in ("ansi", "human"):
+    for mode in ("ansi", "human", "rgb_array"):
         if mode in offered:
             return mode
-    raise ValueError("this task renders neither as text nor in a window; drop --render, or try `resonant report`")
+    raise ValueError("this task renders neither text nor pictures; drop --render, or try `resonant report`")
 
 
 def watch(
     policy: Policy, episodes: int, seed: int, deterministic: bool = True, screen: TextIO | None = None
-) -> Iterator[Moment]:
+) -> Iterator[Episode]:
     mode, screen, drawn = render_mode(policy), screen or sys.stdout, 0
+    draw = None if deterministic else Random(seed).random
+
+    def show(caption: str) -> None:
+        nonlocal drawn
+        if mode == "ansi":
+            drawn = _draw(f"{str(env.render()).rstrip()}\n{caption}\n", screen, drawn)
+
+    def showing(state: Any, mask: Any) -> Any:
+        action = actor(state, mask)
+        show(policy.task.actions.names[action])
+        return action
+
     try:
-        with policy.task.make_env(render_mode=mode) as env:
-            for moment in play(policy, env, episodes, seed, deterministic):
-                if mode == "ansi":
-                    caption = "the end" if moment.action is None else policy.task.actions.names[moment.action]
-                    drawn = _draw(f"{str(env.render()).rstrip()}\n{caption}\n", screen, drawn)
-                yield moment
+        # Gymnasium itself puts the pictures in a window, for a task that has none of its own.
+        with opened(policy, render_mode="ansi" if mode == "ansi" else "human") as env:
+            runner = Runner(policy.task, env)
+            for number in range(episodes):
+                actor = policy.actor(draw)
+                episode = runner.play(showing, None if number else seed)
+                show("the end")
+                yield episode
     except gymnasium.error.DependencyNotInstalled as error:
         raise ValueError(f"--render needs more packages: {missing_extra(error)}") from None
 

@@ -116,23 +116,6 @@ def test_too_many_combinations_for_a_table_go_through_the_tree():
     assert np.mean(agent.predict(states)[0] == (states[:, 7] > 4)) > 0.95
 
 
-def test_good_advice_pays_from_the_first_episode_and_is_kept():
-    agent = KohonenActorCritic(maze("snake"), seed=0).insert_rules(FOLLOW_THE_WALLS).learn(episodes=100)
-    assert agent.history.lengths[0] == 17 and np.mean(agent.history.lengths) < 22
-    assert not any(standing.overruled for standing in agent.standings())
-
-
-def test_explores_where_no_rule_applies():
-    agent = KohonenActorCritic(maze("snake"), seed=0).insert_rules("IF wall_front = 0 THEN forward")
-    assert resonant.evaluate(agent.learn(episodes=100), episodes=1).mean == -17
-
-
-def test_wrong_advice_is_overruled_and_reported():
-    agent = KohonenActorCritic(maze("bend"), seed=0).insert_rules("IF wall_front = 0 THEN left").learn(episodes=200)
-    assert agent.standings()[0].overruled and "overruled" in str(agent.rules())
-    assert resonant.evaluate(agent, episodes=1).mean == -8
-
-
 def test_newer_advice_outranks_older_even_after_loading(tmp_path):
     agent = KohonenActorCritic.from_spaces(Discrete(3), Discrete(4), seed=0)
     agent.insert_rules("IF x0 = 0 THEN 1\nELSE 2").insert_rules("IF x0 = 1 THEN 3\nIF x0 <= 1 THEN 0")

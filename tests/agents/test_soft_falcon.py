@@ -87,50 +87,12 @@ def test_the_diary_is_a_ring_and_resumes_exactly_after_wrapping(tmp_path):
     np.testing.assert_equal(resumed.snapshot().arrays, agent.learn(500).snapshot().arrays)
 
 
-def test_good_advice_is_never_interrupted():
-    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules(EXAMPLES / "cartpole.rules").learn(4000)
-    assert agent.history.returns == [500] * 8
-    assert not any(each.overruled for each in agent.standings())
-
-
-def test_wrong_advice_is_overruled_and_reported():
-    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules(EXAMPLES / "cartpole_wrong.rules").learn(4000)
-    assert [each.overruled for each in agent.standings()] == [True, True]
-    assert "overruled" in str(agent.rules()) and score(agent) > 150
-
-
-def test_only_the_wrong_rule_among_right_ones_is_overruled():
-    agent = SoftFalcon.from_spaces(Discrete(3), Discrete(3), seed=0)
-    agent.insert_rules("IF x0 = 0 THEN 0\nIF x0 = 1 THEN 2\nIF x0 = 2 THEN 2")
-    for step in range(3000):
-        agent.observe(float(agent.act(step % 3) == step % 3), (step + 1) % 3, step % 3 == 2, False)
-    assert [each.overruled for each in agent.standings()] == [False, True, False]
-    assert [agent.predict(state)[0] for state in range(3)] == [0, 1, 2]
-
-
-def test_an_overruled_rule_leaves_its_states_to_the_agent_or_to_older_advice():
-    agent = SoftFalcon.from_spaces(Discrete(3), Discrete(3), seed=0).insert_rules("IF x0 = 0 THEN 0")
-    agent.insert_rules("IF x0 <= 1 THEN 2\nELSE 2")
-    for step in range(3000):
-        agent.observe(float(agent.act(step % 3) == step % 3), (step + 1) % 3, step % 3 == 2, False)
-    assert [each.overruled for each in agent.standings()] == [False, True, False]
-    assert ["trusted advice" in str(agent.explain(state)) for state in range(3)] == [True, False, True]
-    assert agent.predict(np.arange(3))[0].tolist() == [0, 1, 2]
-
-
-def test_newer_advice_comes_first():
-    agent = SoftFalcon("CartPole-v1", seed=0).insert_rules("ELSE push_left")
-    agent.insert_rules("IF pole_angle > 0 THEN push_right\nIF pole_angle > -1 THEN push_left")
-    assert agent.predict([[0, 0, 0.1, 0], [0, 0, -0.1, 0]])[0].tolist() == [1, 0]
-
-
 def test_the_parts_of_an_explanation_add_up_to_the_values_in_the_kernel():
-    agent = SoftFalcon("minefield", seed=0).learn(1500).insert_rules("IF bearing = ahead THEN left")
+    agent = SoftFalcon("minefield", seed=0).learn(1500)
     states, allowed = agent.seen.states[:40], agent.seen.allowed[:40]
     explanations = list(map(agent.explain_state, states, allowed))
     np.testing.assert_allclose([each.values for each in explanations], agent.action_values(states, allowed), atol=1e-5)
     assert all(each.action == np.where(each.allowed, each.values, -np.inf).argmax() for each in explanations)
-    assert any("trusted advice" in str(each) for each in explanations)
 
 
 def test_the_watch_tells_a_fall_from_noise():

@@ -7,7 +7,7 @@ import pytest
 
 import resonant
 import toy_tasks
-from resonant.agents.experience import History
+from resonant.experience.history import History
 from resonant.experiments import comparison, parallel
 from resonant.experiments.runs import Run
 

@@ -1,6 +1,7 @@
 """What a report holds. Its behaviour in a browser is in test_report_in_browser.py."""
 
 import json
+import pickle
 import re
 
 import gymnasium
@@ -12,6 +13,7 @@ import resonant
 from resonant.agents import AGENTS, agent_type
 from resonant.reports import policy_map, replay, rule_table, survey
 from resonant.reports.allowance import shortened
+from resonant.spaces.source import Source
 from toy_tasks import Doors, Noise, Treadmill
 
 CART_RULES = "IF pole_velocity > 0.3 THEN push_right\nIF pole_angle > 0 THEN push_right\nELSE push_left"
@@ -53,7 +55,7 @@ def made(tmp_path):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_the_replay_is_what_the_agent_does_and_the_agent_is_left_alone(made, name):
-    agent = agent_type(name)(gymnasium.make("resonant/Minefield-v0", size=6, mines=2), seed=0).learn(300)
+    agent = agent_type(name)(Source("minefield", {"size": 6, "mines": 2}), seed=0).learn(300)
     before = agent.snapshot()
     page, data, notes = made(agent, seed=3)
     assert not notes
@@ -87,10 +89,10 @@ def test_rules_apply_where_they_hold_and_fire_where_they_decide():
 
 
 def test_with_no_environment_it_shows_remembered_or_spread_states(made):
-    page, data, notes = made(resonant.Falcon(Doors(), seed=0).learn(50))
+    page, data, notes = made(pickle.loads(pickle.dumps(resonant.Falcon(Doors(), seed=0).learn(50))))
     assert "No episode was played" in notes and "remembered from training" in page
     assert sorted(step["state"] for step in data["steps"]) == [[10], [11], [12]]
-    page, data, _ = made(resonant.RuleList.parse("IF x0 = 11 THEN 0", Doors()))
+    page, data, _ = made(resonant.RuleList.parse(str(resonant.RuleList.parse("IF x0 = 11 THEN 0", Doors()))))
     assert "spread evenly" in page
     assert data["map"]["maps"] == [{"axes": [0], "actions": [-1, 1, -1]}]
 
@@ -101,13 +103,14 @@ def test_a_list_that_leaves_a_state_undecided_gets_no_score(made):
     assert data["played"] and all(step["state"][2] < 0.05 for step in data["steps"])
 
 
-def test_without_pictures_it_falls_back_to_text_and_names_the_extra(made):
+def test_a_failure_to_draw_is_named_and_costs_only_the_pictures(made):
     env = Static()
-    env.broken = True
+    env.broken, env.render_mode = True, "rgb_array"
     _, data, notes = made(resonant.RuleList.parse("ELSE 0", env), env=gymnasium.wrappers.TimeLimit(env, 2))
-    assert "[render]" in notes
+    assert "[render]" in notes and len(data["steps"]) == 3
+    env.render_mode = "ansi"
+    _, data, _ = made(resonant.RuleList.parse("ELSE 0", env), env=gymnasium.wrappers.TimeLimit(env, 2))
     assert [step["text"] for step in data["steps"]] == ["S\u0332G"] * 3
-    assert env.render_mode is None
 
 
 def test_a_long_episode_is_thinned_out_but_keeps_its_end(made):

@@ -2,7 +2,6 @@ import random
 import re
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -142,7 +141,7 @@ def test_actions_with_several_parts():
 def test_a_header_stands_alone_and_fits_its_environment(env):
     rules = RuleList.parse("ELSE 1", env)
     alone = RuleList.parse(str(rules))
-    with rules.task.make_env() as instance:
+    with rules.task.source.make() as instance:
         observation = instance.reset(seed=0)[0]
         assert np.array_equal(alone.task.features.encode(observation), rules.task.features.encode(observation))
         assert instance.action_space.contains(alone.predict(observation)[0])
@@ -152,7 +151,7 @@ def test_a_header_stands_alone_and_fits_its_environment(env):
 
 def test_a_header_keeps_the_users_names_and_the_tasks_keywords():
     names = {"feature_names": ["p", "v"], "action_names": ["a", "b", "c"]}
-    rules = RuleList.parse("IF v > 0 THEN c", gymnasium.make("MountainCar-v0", goal_velocity=0.01), **names)
+    rules = RuleList.parse("IF v > 0 THEN c", Source("MountainCar-v0", {"goal_velocity": 0.01}), **names)
     assert RuleList.parse(str(rules)).task.source == Source("MountainCar-v0", {"goal_velocity": 0.01})
     assert RuleList.parse(str(rules), "MountainCar-v0").text(header=False) == "IF v > 0 THEN c"
     usual = RuleList.parse("", "MountainCar-v0").task

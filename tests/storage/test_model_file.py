@@ -63,9 +63,9 @@ def test_a_foreign_or_newer_file_is_refused(agent, path, monkeypatch):
     with pytest.raises(ValueError, match="not a Resonant model"):
         resonant.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(model_file, "FORMAT_VERSION", 2)
+        patch.setattr(model_file, "FORMAT_VERSION", 3)
         agent.save(path)
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
         resonant.load(path)
 
 

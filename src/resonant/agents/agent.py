@@ -1,53 +1,48 @@
-"""What every agent shares: the loop of acting and observing, advice, and saving."""
+"""What every agent does around its learner: checking each step, following advice, and saving."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
-from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
-from math import inf, nan
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from math import inf
+from pathlib import Path
+from time import monotonic
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
-from resonant.agents.experience import History, SeenStates
-from resonant.agents.settings import Settings
-from resonant.agents.world import World, generator_at
+from resonant.agents.advice import Advice, Insertion, Standing
+from resonant.agents.learner import Learner, S
 from resonant.compiled import random_stream
-from resonant.evaluation import checked_reward, step_cap
-from resonant.messages import whole_number
-from resonant.rules.policy import Policy
+from resonant.experience.collector import Collector, Course
+from resonant.experience.history import History, SeenStates
+from resonant.experience.runner import TimeStep, checked_reward
+from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition
+from resonant.interrupts import Guard
+from resonant.messages import positive_number, whole_number
+from resonant.rules.explanation import Explanation, Part
+from resonant.rules.printer import format_rule
 from resonant.rules.rule import MAX_RULES, Rule
+from resonant.rules.rule_list import RuleList
 from resonant.rules.table import Vetoes
 from resonant.spaces.features import Names
-from resonant.spaces.source import Env, make
+from resonant.spaces.source import Env, check_fixed_units, make
 from resonant.spaces.task import Task
 from resonant.storage import records
+from resonant.storage.arrays import Arrays
 from resonant.storage.files import PathLike
-from resonant.storage.model_file import Arrays, Snapshot, write_model
+from resonant.storage.model_file import Snapshot, write_model
 
-if TYPE_CHECKING:
-    from resonant.rules.rule_list import RuleList
-
-S = TypeVar("S", bound=Settings)
+ROLLOUT = 128  # steps of one environment among several that are learnt from in a row: enough for any trace to fade
 
 
-class Standing(NamedTuple):
-    """How an inserted rule has fared."""
-
-    rule: Rule
-    uses: int  # training steps in which the agent acted on it
-    overruled: bool  # experience has shown other actions to be better
-
-
-class Agent(Policy, Generic[S]):
-    """Learns a task online. `env` is an id or a `gymnasium.Env`; further keywords are the agent's settings."""
-
-    name: ClassVar[str]  # on the command line and in saved files
-    settings_type: type[S]
+class Agent(Learner[S]):
+    """Learns a task online. `env` is an id or an environment; further keywords are the agent's settings."""
 
     def __init__(
         self,
@@ -62,24 +57,24 @@ class Agent(Policy, Generic[S]):
     ) -> None:
         self.settings = self.settings_type.build(**settings)
         self.seed = secrets.randbits(32) if seed is None else whole_number("seed", seed)
-        self.max_episode_steps = max_episode_steps and whole_number("max_episode_steps", max_episode_steps, least=1)
         if isinstance(env, Task):
-            instance, task = None, env
+            instance, task = env.env, env
+            self._collector = Collector(instance, env.source)
         else:
             instance, source = make(env)
+            self._collector = Collector(instance, source)
             naming = {"feature_names": feature_names, "action_names": action_names, "action_levels": action_levels}
             task = Task.from_env(instance, source, **naming)
+        if max_episode_steps is not None:
+            task = replace(task, max_episode_steps=whole_number("max_episode_steps", max_episode_steps, least=1))
         super().__init__(task, seed=self.seed)
         self.steps = 0
         self.history = History()
         self.seen = SeenStates(task)
-        self.advice: list[Rule] = []  # inserted rules, oldest first
-        self._stream = random_stream(self.seed)  # for the kernels' `uniform`
-        self._world = World(instance, self.seed)
-        self._next_to_see = 0
-        self._episode_return, self._episode_length = 0.0, 0
-        self._here: tuple[np.ndarray, np.ndarray] | None = None  # the state and its allowed actions, within an episode
-        self._chosen: int | None = None  # between `act` and `observe`
+        self._stream = random_stream(self.seed)
+        self._first_seed, self._episode_seed = int(self._stream[0]), 0
+        self._advice = Advice([], self._stream)
+        self._course, self._guard = Course(), Guard()
         self._build()
 
     @classmethod
@@ -97,68 +92,15 @@ class Agent(Policy, Generic[S]):
         task = Task.from_spaces(observation_space, action_space, feature_names, action_names, action_levels)
         return cls(task, **settings)
 
-    # What each kind of agent supplies, besides the three methods that `Policy` asks for.
-    # States and masks are handed over for keeps: nobody writes to them afterwards, the agent included.
-
-    @abstractmethod
-    def _build(self) -> None:
-        """Set up an agent that knows nothing, from `self.task` and `self.settings`."""
-
-    @abstractmethod
-    def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        """The action to take while training. Unless an episode ended or was cut, the state is the last `next_state`."""
-
-    @abstractmethod
-    def _update(
-        self,
-        state: np.ndarray,
-        action: int,
-        reward: float,
-        next_state: np.ndarray,
-        next_allowed: np.ndarray,
-        terminated: bool,
-        truncated: bool,
-    ) -> None:
-        """Learn from the step just chosen. The action is what was really done, which may be any at all."""
-
-    @abstractmethod
-    def _cut(self) -> None:
-        """The next `_choose` does not follow on from the last `_update`: drop traces and any choice in hand."""
-
-    @abstractmethod
-    def _advise(self, rules: list[Rule]) -> None:
-        """Take in rules, which already end `self.advice`; `self.vetoes` may have grown too.
-
-        The first of them that matches counts most, and all of them count more than earlier advice.
-        """
-
-    @abstractmethod
-    def _standings(self) -> list[tuple[int, bool]]:
-        """For each rule of `self.advice`, its uses and whether it has been overruled."""
-
-    @abstractmethod
-    def _learnt_rules(self) -> tuple[list[Rule], str]:
-        """The learnt categories as rules, weightiest first, and a sentence on how the agent really uses them."""
-
-    @abstractmethod
-    def _arrays(self) -> dict[str, np.ndarray]:
-        """All else that is needed to go on learning, as arrays of plain numbers."""
-
-    @abstractmethod
-    def _restore(self, arrays: Arrays) -> None:
-        """Undo `_arrays` on a newly built agent whose `advice` and `vetoes` are in place; ValueError if they clash."""
-
     # Acting and learning
 
     def act(self, observation: Any, action_masks: Any = None) -> Any:
         """The action to take now, exploring where little is known. Report what came of it with `observe`."""
-        state = self.task.features.encode(observation)
-        allowed = self.allowed(state, action_masks)
-        if self._here is not None and (self._chosen is not None or state.tobytes() != self._here[0].tobytes()):
-            self._cut()
-        self._here = state, allowed
-        self._chosen = self._choose(state, allowed)
-        return self.task.actions.decode(self._chosen)
+        course, state = self._course, self.task.features.encode(observation)
+        self._check_whole()
+        with self._guard:
+            self._arrive(course, state, self._flags(action_masks))
+            return self.task.actions.decode(self._select(course))
 
     def observe(
         self,
@@ -170,135 +112,252 @@ class Agent(Policy, Generic[S]):
         action: Any = None,
     ) -> None:
         """Learn from the last `act`. The mask is the next state's; `action` is what was really done."""
-        if self._chosen is None or self._here is None:
+        if self._course.action is None:
             raise ValueError("there is no step to learn from; call act(observation) before each observe")
-        done = self._chosen if action is None else self.task.actions.encode(action)
-        self._step(*self._here, done, reward, next_observation, terminated, truncated, action_masks)
-        self._chosen = None
+        done = None if action is None else self.task.actions.encode(action)
+        state = self.task.features.encode(next_observation)
+        result = TimeStep(
+            state, self._flags(action_masks), checked_reward(reward), bool(terminated), bool(truncated), {}
+        )
+        with self._guard:
+            self._record(self._course, result, done)
 
     def learn(
-        self, steps: int | None = None, *, episodes: int | None = None, callback: Callable[[Self], Any] | None = None
+        self,
+        steps: int | None = None,
+        *,
+        episodes: int | None = None,
+        seconds: float | None = None,
+        callback: Callable[[Self], Any] | None = None,
     ) -> Self:
-        """Train for that many further steps or episodes, whichever ends first.
+        """Train for that many further steps, episodes or seconds, whichever ends first.
 
         ``callback(agent)`` is called after each episode, and stops the training by returning False.
         """
-        if steps is None and episodes is None:
+        if steps is None and episodes is None and seconds is None:
             raise ValueError("say how long to learn: learn(50_000) for steps, or learn(episodes=100)")
-        returns, env = self.history.returns, self.env
+        with closing(self.learning(steps, episodes, seconds)) as learning:
+            for ended in learning:
+                if ended and callback and (verdict := callback(self)) is not None and not verdict:
+                    break
+        return self
+
+    def learning(self, steps: int | None, episodes: int | None, seconds: float | None) -> Generator[bool, None, None]:
+        """`learn` as a generator, which says after each step whether an episode ended."""
+        returns = self.history.returns
         last_step = inf if steps is None else self.steps + whole_number("steps", steps)
         last_episode = inf if episodes is None else len(returns) + whole_number("episodes", episodes)
-        cap, decode = step_cap(env, self.max_episode_steps), self.task.actions.decode
-        if self._chosen is not None or self._world.was_disturbed(env):
-            self._abandon_episode()
-        try:
-            while self.steps < last_step and len(returns) < last_episode:
-                state, allowed = self._here or self._begin_episode(env)
-                action = self._choose(state, allowed)
-                observation, reward, terminated, truncated, info = env.step(decode(action))
-                truncated = truncated or self._episode_length + 1 >= cap
-                self._step(state, allowed, action, reward, observation, terminated, truncated, info.get("action_mask"))
-                if self._here is None:
-                    self.history.successes[-1] = float(info.get("is_success", nan))
-                    if callback and (verdict := callback(self)) is not None and not verdict:
-                        break
-        except BaseException:
-            self._abandon_episode()
-            raise
-        finally:
-            self._world.leave()
-        return self
+        deadline = inf if seconds is None else monotonic() + positive_number("seconds", seconds)
+        self._check_whole()
+        # An episode goes on from an earlier call only in an environment that nobody else can have touched.
+        if self.task.env is not None or self._course.action is not None:
+            self._abandon(self._course)
+        with self._guard, closing(self._collector.steps(self, self._course)) as stepping:
+            try:
+                while self.steps < last_step and len(returns) < last_episode and monotonic() < deadline:
+                    yield next(stepping)
+            except GeneratorExit:
+                raise
+            except BaseException:
+                self._abandon(self._course)
+                raise
+
+    def update(self, transitions: Iterable[Transition]) -> None:
+        """Learn from checked steps that follow on from each other, within each episode, whoever took them."""
+        with self._changing():
+            self._cut()
+            for transition in transitions:
+                self._update(transition)
+            self._cut()
 
     @property
     def env(self) -> gymnasium.Env:
         """The environment that `learn` uses. Assign an id or an environment to go on learning somewhere else."""
-        if self._world.env is None:
-            self._world.env = self.task.make_env()
-        return self._world.env
+        if self.task.env is None:
+            self.task = self._collector.hand_out(self.task)
+        return self.task.env
 
     @env.setter
     def env(self, env: Env) -> None:
         instance, source = make(env)
-        self.task = replace(self.task.bind(instance), source=source)
-        self._abandon_episode()
-        self._world = World(instance, self.seed, self._world.stream)
+        collector, task = Collector(instance, source), self.task.bind(instance).at(instance, source)
+        self._abandon(self._course)
+        with self._changing():
+            self._collector, self.task = collector, task
 
-    def _begin_episode(self, env: gymnasium.Env) -> tuple[np.ndarray, np.ndarray]:
-        observation, info = self._world.reset(env, len(self.history.returns))
-        state = self.task.features.encode(observation)
-        self._here = state, self.allowed(state, info.get("action_mask"))
-        return self._here
+    @property
+    def is_training(self) -> bool:
+        """Whether it holds an open environment."""
+        return self._collector.is_open
 
-    def _step(
-        self,
-        state: np.ndarray,
-        allowed: np.ndarray,
-        action: int,
-        reward: Any,
-        observation: Any,
-        terminated: Any,
-        truncated: Any,
-        mask: Any,
-    ) -> None:
-        # Everything is checked before anything changes.
-        reward, terminated, truncated = checked_reward(reward), bool(terminated), bool(truncated)
-        next_state = self.task.features.encode(observation)
-        next_allowed = self.allowed(next_state, mask, not (terminated or truncated))
-        self._update(state, action, reward, next_state, next_allowed, terminated, truncated)
-        if self.steps >= self._next_to_see:
-            self._next_to_see += self.seen.add(state, allowed)
-        self.steps += 1
-        self._episode_return += reward
-        self._episode_length += 1
-        if terminated or truncated:
-            self.history.returns.append(self._episode_return)
-            self.history.lengths.append(self._episode_length)
-            self.history.successes.append(nan)
-            self._episode_return, self._episode_length, self._here = 0.0, 0, None
+    def pause(self) -> Any:
+        """Give up the episode under way, and lend the environment until `learn` is next called."""
+        self._abandon(self._course)
+        return self._collector.env(self.task)
+
+    def _flags(self, mask: Any) -> np.ndarray | None:
+        return None if mask is None else self.task.actions.mask(mask)
+
+    def _next_seed(self) -> int:
+        if not (self._advice.repeats_episode or (self._pairs_episodes and len(self.history.returns) % 2)):
+            self._episode_seed = (self._first_seed + self.steps) % 2**31  # some tasks take no larger seed
+        return self._episode_seed
+
+    def _arrive(self, course: Course, state: np.ndarray, mask: Any) -> None:
+        allowed = self.allowed(state, mask)
+        if course.state is not None and (course.action is not None or state.tobytes() != course.state.tobytes()):
+            with self._changing():
+                self._cut()
+        course.state, course.allowed, course.action = state, allowed, None
+
+    def _select(self, course: Course) -> Action:
+        advice, guard, state, allowed = self._advice, self._guard, course.state, course.allowed
+        rule = advice.match(state, allowed) if advice.in_force else -1
+        guard.is_held = True
+        if rule >= 0 and advice.binds(rule, course.is_first):
+            course.action, course.origin = advice.rules[rule].action, ADVISED
         else:
-            self._here = next_state, next_allowed
+            course.action, course.origin = self._choose(state, allowed), OWN
+            if rule >= 0:
+                advice.note_choice(rule, course.action)
+        guard.release()
+        return course.action
 
-    def _abandon_episode(self) -> None:
-        if self._here is not None:
-            self._cut()
-        self._episode_return, self._episode_length, self._here, self._chosen = 0.0, 0, None, None
+    def _record(self, course: Course, result: TimeStep, done: Action | None = None) -> None:
+        """Everything is checked before anything changes. `done` is the action that someone else took instead."""
+        state, mask, reward, terminated, truncated, _, _ = result
+        ended = terminated or truncated
+        allowed = self.allowed(state, mask, not ended)
+        action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
+        transition = Transition(
+            course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin
+        )
+        if course.rollout is not None:
+            course.rollout.append(transition)
+            if ended or len(course.rollout) == ROLLOUT:
+                self._flush(course)
+        success = result.success if ended else 0.0
+        self._guard.is_held = True
+        if course.rollout is None:
+            self._update(transition)
+        if self._advice.in_force and course.is_first:
+            self._advice.note_reward(reward, ended)
+        if self.steps >= self.seen.due:
+            self.seen.add(course.state, course.allowed)
+        self.steps += 1
+        course.total += reward
+        course.length += 1
+        course.state, course.allowed, course.action = state, allowed, None
+        if ended:
+            self.history.add(course.total, course.length, success)
+            course.state, course.total, course.length = None, 0.0, 0
+        self._guard.release()
+
+    def _flush(self, course: Course) -> None:
+        if course.rollout:
+            rollout, course.rollout = course.rollout, []
+            self.update(rollout)
+
+    def _abandon(self, course: Course) -> None:
+        """Give up the episode under way."""
+        if self._guard.is_held:  # a step failed half way, so nothing more can be learnt
+            return
+        self._flush(course)
+        with self._changing():
+            if course.state is not None:
+                self._cut()
+                self._advice.refresh()
+            course.state, course.action, course.total, course.length = None, None, 0.0, 0
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """No signal is handled within, and an agent whose change fails stays marked as not whole."""
+        self._check_whole()
+        with self._guard as guard:
+            guard.is_held = True
+            yield
+            guard.release()
+
+    @property
+    def is_whole(self) -> bool:
+        """False once an exception, such as running out of memory, has stopped a change half way."""
+        return not self._guard.is_held
+
+    def _check_whole(self) -> None:
+        if self._guard.is_held:
+            raise ValueError("this agent was stopped in the middle of a change; go back to its last saved model")
+
+    # Deciding: advice first, and the learner where none applies
+
+    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+        if self._advice.in_force and (rule := self._advice.match(state, allowed)) >= 0:
+            return self._advice.rules[rule].action
+        return self._greedy(state, allowed, draw)
+
+    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        actions = self._greedy_many(states, allowed, draws)
+        self._advice.overwrite(states, allowed, actions)
+        return actions
+
+    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
+        if (number := self._advice.match(state, allowed)) < 0:
+            return self._explain_learnt(state, allowed)
+        rule = self._advice.rules[number]
+        part = Part(f"{format_rule(self.task, rule)}  # advice", 1.0, (np.arange(len(allowed)) == rule.action) * 1.0)
+        return Explanation(self.task, state, allowed, rule.action, [part], "advice decides where it applies", True)
 
     # Rules in and out
 
-    def insert_rules(self, rules: str | RuleList | os.PathLike[str]) -> Self:
-        """Take advice as rule text, a `RuleList` or the `Path` of a rule file. A bad rule inserts nothing."""
-        from resonant.rules.rule_list import RuleList
+    @property
+    def advice(self) -> list[Rule]:
+        """The inserted rules, in the order in which they decide."""
+        return [standing.rule for standing in self.standings()]
 
-        advice = RuleList.adopt(rules, self.task)
-        if len(self.advice) + len(advice.rules) > MAX_RULES:
+    def insert_rules(self, rules: str | RuleList | os.PathLike[str], replace: bool = False) -> Self:
+        """Take advice as rule text, a `RuleList` or the `Path` of a rule file. A bad rule inserts nothing.
+
+        A file takes the place of what it held when it was last inserted; with `replace`, of all earlier lines.
+        """
+        check_fixed_units(self.task.env)
+        listed, key = RuleList.adopt(rules, self.task), _key(rules)
+        kept = [] if replace else [each for each in self._advice.insertions if each.key != key]
+        return self._take([*kept, Insertion(key, listed.rules, listed.vetoes.lines)])
+
+    def withdraw_rules(self, rules: str | RuleList | os.PathLike[str] | None = None) -> Self:
+        """Take back what one call inserted, or by default every inserted line, NEVER lines too. Learning stays."""
+        kept = [] if rules is None else [each for each in self._advice.insertions if each.key != _key(rules)]
+        if rules is not None and len(kept) == len(self._advice.insertions):
+            raise ValueError("these rules were not inserted; give the same text or Path as to insert_rules")
+        return self._take(kept)
+
+    def _take(self, insertions: list[Insertion]) -> Self:
+        if sum(len(each.rules) + len(each.vetoes) for each in insertions) > MAX_RULES:
             raise ValueError(f"an agent takes at most {MAX_RULES:,} rules in all")
-        vetoes = Vetoes([*self.vetoes.lines, *advice.vetoes.lines], len(self.task.actions))
-        if self._here is not None and self._chosen is None:  # a new NEVER line binds from the very next step
-            state, allowed = self._here
-            if not (allowed := vetoes.restrict(state[None], allowed[None])[0]).any():
-                self._abandon_episode()
-            else:
-                self._here = state, allowed
-        self.vetoes = vetoes
-        self.advice += advice.rules
-        self._advise(list(advice.rules))
+        advice, course = Advice(insertions, self._stream, self._advice), self._course
+        vetoes = Vetoes(advice.vetoes, len(self.task.actions))
+        with self._changing():
+            self._advice, self.vetoes = advice, vetoes
+            self._rules_changed()
+            if course.state is not None and course.action is None:  # a new NEVER line binds from the very next step
+                course.allowed = vetoes.restrict(course.state[None], course.allowed[None])[0]
+        if course.state is not None and not course.allowed.any():
+            self._abandon(course)
         return self
 
     def standings(self) -> list[Standing]:
         """How each inserted rule has fared: how often it was used, and whether experience has overruled it."""
-        return [Standing(rule, *fared) for rule, fared in zip(self.advice, self._standings(), strict=True)]
+        return self._advice.standings()
 
     def rules(self) -> RuleList:
-        """What the agent knows: inserted rules in their order, then learnt ones. It describes; `compact` runs."""
-        from resonant.rules.rule_list import RuleList
-
+        """What the agent knows: inserted rules as they decide, then learnt ones. It describes; `compact` runs."""
+        check_fixed_units(self.task.env)
         inserted = [
             replace(rule, note=f"advice, {'overruled' if overruled else 'kept'} after {uses:,} uses")
             for rule, uses, overruled in self.standings()
         ]
         learnt, how = self._learnt_rules()
         note = f"{how}\nSo this list describes the agent; compact() or --max-rules makes one that is fit to run."
-        return RuleList(self.task, [*inserted, *learnt], self.vetoes.lines, note)
+        return RuleList(self.task, [*inserted, *learnt][:MAX_RULES], self.vetoes.lines, note)
 
     def compact(self, max_rules: int = 8, env: Env | None = None, **options: Any) -> RuleList:
         """A short list of rules that runs alone, refined on the real return where there is an environment to try."""
@@ -306,38 +365,36 @@ class Agent(Policy, Generic[S]):
 
         return compact(self, max_rules, env, **options)
 
-    # Saving
+    # Saving and copying
 
     def save(self, path: PathLike) -> None:
         """Write everything needed to go on learning to one file, whole or not at all."""
         write_model(path, self.snapshot())
 
     def snapshot(self) -> Snapshot:
+        self._check_whole()
         header = {
             "agent": self.name,
             "settings": asdict(self.settings),
             "seed": self.seed,
-            "max_episode_steps": self.max_episode_steps,
             "steps": self.steps,
-            "next_to_see": self._next_to_see,
-            "within_episode": self._here is not None,
-            "environment_stream": self._world.stream,
-            "task": records.task_record(self.task),
-            "advice": [records.rule_record(rule) for rule in self.advice],
-            "vetoes": [records.rule_record(veto) for veto in self.vetoes.lines],
+            "episode_seed": self._episode_seed,
+            "within_episode": self._course.state is not None,
+            "task": records.task_record(replace(self.task, source=self._collector.source)),
+            **self._advice.header(),
         }
-        arrays = {**self._arrays(), **self.history.arrays(), **self.seen.arrays(), "stream": self._stream}
+        declared = {**self._saved(), **self._advice.saved(), **self.seen.saved()}
+        arrays = {name: saved.array for name, saved in declared.items()}
+        arrays |= {**self.history.arrays(), "stream": self._stream}
         return Snapshot(header, {name: np.array(array, order="C") for name, array in arrays.items()})
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
         header, arrays, task = snapshot.header, Arrays(snapshot.arrays), records.read_task(snapshot.header["task"])
-        agent = cls(task, seed=header["seed"], max_episode_steps=header["max_episode_steps"], **header["settings"])
-        agent.steps, agent._next_to_see = (whole_number(key, header[key]) for key in ("steps", "next_to_see"))
-        agent.advice = [records.read_rule(record, task) for record in header["advice"]]
-        agent.vetoes = Vetoes([records.read_veto(record, task) for record in header["vetoes"]], len(task.actions))
-        if stream := header["environment_stream"]:
-            agent._world = World(None, agent.seed, dict(generator_at(stream).bit_generator.state))
+        agent = cls(task, seed=header["seed"], **header["settings"])
+        agent.steps, agent._episode_seed = (whole_number(key, header[key]) for key in ("steps", "episode_seed"))
+        agent._advice = Advice.restored(header, arrays, task, agent._stream)
+        agent.vetoes = Vetoes(agent._advice.vetoes, len(task.actions))
         agent._stream[:] = arrays.take("stream", np.uint64, (1,))
         agent.history.restore(arrays)
         agent.seen.restore(arrays)
@@ -345,3 +402,29 @@ class Agent(Policy, Generic[S]):
         if header["within_episode"]:  # an environment cannot be put back into the middle of an episode
             agent._cut()
         return agent
+
+    def rewound(self, snapshot: Snapshot) -> Self:
+        """An agent as in the snapshot, which takes over this one's environment."""
+        agent = self.from_snapshot(snapshot)
+        self._abandon(self._course)
+        agent.task, agent._collector, self._collector = self.task, self._collector, self._collector.twin(self.task)
+        return agent
+
+    # Copies go through a snapshot, as copying arrays one by one would part each view from its array.
+
+    def __copy__(self) -> Self:
+        agent = self.from_snapshot(self.snapshot())
+        agent.task, agent._collector = self.task, self._collector.twin(self.task)
+        return agent
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_snapshot, (self.snapshot(),)
+
+
+def _key(rules: str | RuleList | os.PathLike[str]) -> str:
+    """A digest, so that a model gives away no path."""
+    name = f"file {Path(rules).resolve()}" if isinstance(rules, os.PathLike) else f"text {rules}"
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()

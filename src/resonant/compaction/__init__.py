@@ -14,10 +14,11 @@ from resonant.compaction.draft import MOST_RULES
 from resonant.compaction.grid import Grid
 from resonant.compaction.imitation import Lessons
 from resonant.compaction.search import Search, imitated
-from resonant.evaluation import Evaluation, borrowed, evaluate, step_cap
+from resonant.evaluation import Evaluation, evaluate
+from resonant.experience.environments import opened
 from resonant.messages import whole_number
 from resonant.rules.rule_list import RuleList
-from resonant.spaces.source import Env
+from resonant.spaces.source import Env, check_fixed_units
 
 if TYPE_CHECKING:
     from resonant.agents.agent import Agent
@@ -55,8 +56,7 @@ def compact(
     progress = progress or (lambda share, stage: None)
     with ExitStack() as stack:
         try:
-            # A new environment where one can be made, which leaves the agent's own in the midst of its episode.
-            instance = stack.enter_context(borrowed(agent, agent.env if env is None and not agent.task.source else env))
+            instance = stack.enter_context(opened(agent, env))
         except ValueError as error:
             if env is not None:
                 raise
@@ -70,7 +70,8 @@ def compact(
 def _from_play(
     agent: Agent, max_rules: int, env: gymnasium.Env, steps: int | None, rng: np.random.Generator, progress: Progress
 ) -> CompactList:
-    arena = Arena(agent, env, step_cap(env, agent.max_episode_steps), rng)
+    check_fixed_units(env)
+    arena = Arena(agent, env, rng)
     progress(0.0, "watching the agent")
     shown: list[Episode] = []
     budget = length = 1.0
@@ -87,9 +88,7 @@ def _from_play(
 
     progress(end / budget, "measuring on fresh episodes")
     episodes, seed = int(np.clip(MEASURE * budget / length, 10, 2000)), arena.new_seed()
-    result.score, result.agent_score = (
-        evaluate(policy, env, episodes, seed, max_episode_steps=agent.max_episode_steps) for policy in (result, agent)
-    )
+    result.score, result.agent_score = (evaluate(policy, env, episodes, seed) for policy in (result, agent))
     result.note = f"{_counted(result)}: {result.score}.\nThe agent: {result.agent_score}."
     return result
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from resonant.compaction.draft import Draft, run
 from resonant.compaction.grid import Grid, locate
-from resonant.evaluation import checked_reward
+from resonant.experience.runner import Runner
 from resonant.rules.policy import Policy
 
 RESET_COST = 4  # in steps
@@ -29,9 +29,8 @@ class Episode(NamedTuple):
 class Arena:
     """The only way from the search to the environment. One seed gives every draft the same start and the same luck."""
 
-    def __init__(self, agent: Policy, env: gymnasium.Env, cap: int, rng: np.random.Generator) -> None:
-        self._agent, self._env, self._cap, self._rng = agent, env, cap, rng
-        self._task = agent.task.bind(env)
+    def __init__(self, agent: Policy, env: gymnasium.Env, rng: np.random.Generator) -> None:
+        self._agent, self._runner, self._rng = agent, Runner(agent.task, env), rng
         self.spent = 0.0
         self.on_episode: Callable[[], None] = lambda: None
 
@@ -53,19 +52,14 @@ class Arena:
         return self._play(decide, seed)
 
     def _play(self, decide: Callable[[np.ndarray, np.ndarray], int], seed: int) -> Episode:
-        encode, decode, step = self._task.features.encode, self._task.actions.decode, self._env.step
-        observation, info = self._env.reset(seed=seed)
-        total, moments = 0.0, []
-        for _ in range(self._cap):
-            state = encode(observation)
-            allowed = self._agent.allowed(state, info.get("action_mask"))
-            action = decide(state, allowed)
-            moments.append((state, allowed, action))
-            observation, reward, terminated, truncated, info = step(decode(action))
-            total += checked_reward(reward)
-            if terminated or truncated:
-                break
-        episode = Episode(seed, total, *map(np.array, zip(*moments, strict=True)))
+        masks = []
+
+        def actor(state: np.ndarray, mask: object) -> int:
+            masks.append(self._agent.allowed(state, mask))
+            return decide(state, masks[-1])
+
+        played = self._runner.play(actor, seed)
+        episode = Episode(seed, played.total, *map(np.array, (played.states, masks, played.actions)))
         self.spent += episode.cost
         self.on_episode()
         return episode

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from resonant.agents.experience import History
+from resonant.experience.history import History
 from resonant.experiments.runs import Outcome
 from resonant.messages import listing
 from resonant.reports.curves import draw_curves, mean_and_spread, new_figure, save_figure

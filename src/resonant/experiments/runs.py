@@ -16,10 +16,11 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from resonant.agents.experience import History
 from resonant.evaluation import Evaluation, evaluate
+from resonant.experience.history import History
 from resonant.experiments.contenders import Contender
-from resonant.storage.model_file import Arrays, Snapshot, read_model, write_model
+from resonant.storage.arrays import Arrays
+from resonant.storage.model_file import Snapshot, read_model, write_model
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,7 @@ class Run:
             raise ValueError(f"this worker has {versions()}, not {self.versions}; install the same on every worker")
         with self.recipe.make() as env:
             agent = self.contender.build(env, self.seed).learn(self.steps, episodes=self.episodes)
-        with self.recipe.make() as env:
-            cap = agent.max_episode_steps
-            evaluation = evaluate(agent, env, self.evaluation_episodes, self.seed, max_episode_steps=cap)
+            evaluation = evaluate(agent, env, self.evaluation_episodes, self.seed)
         return Outcome(agent.history, evaluation, agent.steps)
 
     @cached_property

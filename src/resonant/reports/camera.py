@@ -7,15 +7,15 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 import gymnasium
 import numpy as np
 from PIL import Image, ImageOps
 
-from resonant.evaluation import borrowed
+from resonant.experience.environments import opened
 from resonant.rules.policy import Policy
-from resonant.spaces.source import Env, Source, missing_extra
+from resonant.spaces.source import Env, missing_extra
 
 MODES = ("rgb_array", "ansi")  # best first
 LARGEST = (640, 512)  # pixels
@@ -25,43 +25,40 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Camera:
-    """Takes pictures, or else text. A task's drawing code may fail in any way without costing the report."""
+    """Takes pictures, or else text, in the mode that the environment was made with."""
 
     def __init__(self, env: gymnasium.Env) -> None:
-        self.env = env
-        self._modes = [mode for mode in MODES if mode in env.metadata.get("render_modes", ())]
-        self.problem = "" if self._modes else "the task has no rgb_array render mode"
+        self.env, self._mode = env, env.render_mode
+        is_offered = "rgb_array" in env.metadata.get("render_modes", ())
+        fix = 'make the environment with render_mode="rgb_array"' if is_offered else "the task has no rgb_array mode"
+        self.problem = "" if self._mode in MODES else fix
 
     def take(self) -> dict[str, str]:
-        while self._modes:
-            self.env.unwrapped.render_mode = self._modes[0]
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    frame = self.env.render()
-                if self._modes[0] == "ansi":
-                    return {"text": _plain(frame)}  # type: ignore[arg-type]
-                image = Image.fromarray(np.asarray(frame, np.uint8))
-                image.thumbnail(LARGEST, Image.Resampling.BILINEAR)
-                return {"picture": webp(image, PICTURE_BYTES, quality=60)}
-            except Exception as error:
-                self.problem = self.problem or missing_extra(error) or type(error).__name__
-                del self._modes[0]
-        return {}
+        if self.problem:
+            return {}
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                frame = self.env.render()
+        except Exception as error:  # the page says what went wrong, and shows all the rest
+            self.problem = f"drawing it raised {type(error).__name__}: {missing_extra(error)}"
+            return {}
+        if self._mode == "ansi":
+            return {"text": _plain(frame)}  # type: ignore[arg-type]
+        image = Image.fromarray(np.asarray(frame, np.uint8))
+        image.thumbnail(LARGEST, Image.Resampling.BILINEAR)
+        return {"picture": webp(image, PICTURE_BYTES, quality=60)}
 
 
 @contextmanager
 def filming(policy: Policy, env: Env | None) -> Iterator[Camera]:
     """A camera on the given environment or the policy's own, which is left as it was found."""
     with ExitStack() as stack:
-        instance = stack.enter_context(borrowed(policy, env))
+        instance = stack.enter_context(opened(policy, env))
         policy.task.bind(instance)  # raises if it does not fit
-        if not isinstance(env, gymnasium.Env) and "rgb_array" in instance.metadata.get("render_modes", ()):
-            make = policy.task.make_env if env is None else (Source(env) if isinstance(env, str) else env).make
-            with suppress(Exception):  # some tasks prepare to draw as they are made; if that fails, so will the camera
-                instance = stack.enter_context(make(render_mode="rgb_array"))
-        stack.callback(setattr, instance.unwrapped, "render_mode", instance.unwrapped.render_mode)
-        if instance is not env or instance.render_mode == "human":
-            instance.unwrapped.render_mode = None  # until the first picture: some tasks step far slower with one
+        modes = [mode for mode in MODES if mode in instance.metadata.get("render_modes", ())]
+        if modes and instance is not env and instance is not policy.task.env:  # it was made here, so again to draw
+            stack.close()
+            instance = stack.enter_context(opened(policy, env, render_mode=modes[0]))
         yield Camera(instance)
 
 

@@ -43,8 +43,8 @@ class Recorder:
         allowance, total = None, 0.0
         with suppress(ValueError):  # the survey met the same error, and has reported it
             for _ in range(index):
-                next(moment for moment in moments if moment.action is None)
-            for number, (state, info, reward, action) in enumerate(moments):
+                next(now for now, action in moments if action is None)
+            for number, ((state, mask, reward, *_), action) in enumerate(moments):
                 total += reward
                 used = allowance.used if allowance else 0
                 in_hand = HEAD_START + (FINISH - HEAD_START) * min(number / survey.lengths[index], 1) - used
@@ -52,7 +52,7 @@ class Recorder:
                 if used > 1 and not last:
                     break
                 if last or in_hand >= 0:
-                    step = self._step(state, info.get("action_mask"), action)
+                    step = self._step(state, mask, action)
                     if last or in_hand >= HEAD_START / 3 or len(steps) % STEPS_A_PICTURE == 0:
                         step |= camera.take()
                     steps.append(step | {"number": number, "reward": _short(reward), "total": _short(total)})

@@ -11,7 +11,8 @@ import gymnasium
 import numpy as np
 
 from resonant.agents.agent import Agent
-from resonant.evaluation import Evaluation, Moment, play
+from resonant.evaluation import Evaluation
+from resonant.experience.runner import Episode, Moment, Runner
 from resonant.reports.allowance import Allowance
 from resonant.rules.policy import GREEDY, Policy
 from resonant.rules.rule import Rule, Veto
@@ -45,22 +46,23 @@ def survey_play(policy: Policy, env: gymnasium.Env, seed: int) -> Survey:
     sample: list[tuple[np.ndarray, np.ndarray, int]] = []
     generator, lengths = np.random.default_rng(0), [0]
 
-    def watched(moments: Iterator[Moment]) -> Iterator[Moment]:
-        allowance, steps = None, 0
-        for moment in moments:
+    def watched(moments: Iterator[Moment]) -> Iterator[Episode]:
+        allowance, steps, rewards = None, 0, []
+        for now, action in moments:
             allowance = allowance or Allowance(SECONDS)  # from the first step, which may have had to load a kernel
-            yield moment
-            if moment.action is None:
+            rewards.append(now.reward)
+            if action is None:
+                yield Episode(None, [], [], [], rewards[1:], now)
                 lengths.append(0)
+                rewards = []
             else:
                 slot = steps if steps < STATES else int(generator.random() * (steps + 1))  # reservoir sampling
                 if slot < STATES:
-                    allowed = policy.allowed(moment.state, moment.info.get("action_mask"))
-                    sample[slot : slot + 1] = [(moment.state, allowed, moment.action)]
+                    sample[slot : slot + 1] = [(now.state, policy.allowed(now.state, now.mask), action)]
                 steps += 1
                 lengths[-1] += 1
             # Stopping within an episode favours short ones, so one that has begun gets some time to end.
-            if allowance.used > (0.7 if moment.action is None else 1):
+            if allowance.used > (0.7 if action is None else 1):
                 if len(lengths) == 1:
                     raise _NoEpisodeEnded
                 return
@@ -100,7 +102,9 @@ def survey_alone(policy: Policy, problem: str = "") -> Survey:
 
 
 def episodes(policy: Policy, env: gymnasium.Env, count: int, seed: int) -> Iterator[Moment]:
-    return play(policy, env, count, seed, max_episode_steps=getattr(policy, "max_episode_steps", None))
+    runner = Runner(policy.task, env)
+    for number in range(count):
+        yield from runner.moments(policy.actor(), None if number else seed)
 
 
 def decisions(policy: Policy, states: np.ndarray, masks: np.ndarray | None = None) -> np.ndarray:

@@ -17,7 +17,8 @@ def format_header(task: Task) -> list[str]:
     features, actions = task.features, task.actions
     lines = [f"FORMAT {FORMAT_VERSION}"]
     if task.source:
-        lines.append(f"TASK {as_json(task.source.id)} {as_json(task.source.args)}".removesuffix(" {}"))
+        source = task.source.with_cap(task.max_episode_steps)
+        lines.append(f"TASK {as_json(source.id)} {as_json(source.args)}".removesuffix(" {}"))
     lines += [f"FEATURE {_declaration(feature)}" for feature in features]
     for part, levels in zip(actions.parts, actions.levels, strict=True):
         lines.append(f"ACTION {_declaration(part, levels if part.is_real else ())}")

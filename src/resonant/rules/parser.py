@@ -19,7 +19,7 @@ from resonant.rules.spans import Span, Spans
 from resonant.rules.syntax import DECIMAL_COMMA, Membership, Mistake, Statement, Token, number, spelling, statements
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import MAX_MAGNITUDE, Feature
-from resonant.spaces.source import Env, Source, make
+from resonant.spaces.source import Env, Source, check_fixed_units, make
 from resonant.spaces.task import Task
 
 _SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
@@ -63,9 +63,10 @@ def _settle(source: Source | None, header: Task | None, env: Env | Task | None, 
             )
         instance, source = (source.remake(), source) if env is None and source else make(env)  # type: ignore[arg-type]
         try:
+            check_fixed_units(instance)
             task = Task.from_env(instance, source, **naming)
             if header and not naming:  # the file's own names and levels hold
-                bound = replace(header.bind(instance), source=source)
+                bound = header.bind(instance).at(instance, source)
                 in_words_of(header, replace(task, actions=Actions(task.actions.parts, header.actions.levels)))
                 return bound, bound
         finally:

@@ -1,13 +1,14 @@
 """What agents and rule lists have in common: they turn states into actions, within masks and NEVER lines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
 
+from resonant.compiled import pick
 from resonant.rules.explanation import Explanation
 from resonant.rules.rule import Veto
 from resonant.rules.table import Vetoes
@@ -83,6 +84,14 @@ class Policy(ABC):
         if action < 0:
             raise self._undecided(state)
         return action
+
+    def actor(self, draw: Callable[[], float] | None = None) -> Callable[[np.ndarray, Any], Any]:
+        """From a state and its mask to an action, for one episode: the best, or else sampled with these draws."""
+        return self.decide if draw is None else lambda state, mask: self.decide(state, mask, draw())
+
+    def random_actor(self, rng: np.random.Generator) -> Callable[[np.ndarray, Any], Any]:
+        """Like `actor`, but any action that the mask and the NEVER lines allow is as likely as another."""
+        return lambda state, mask: int(pick(self.allowed(state, mask), rng.random()))
 
     def decide_many(self, states: np.ndarray, masks: Any = None, draws: np.ndarray | None = None) -> np.ndarray:
         """`decide` for each row, on all the cores that Numba may use."""

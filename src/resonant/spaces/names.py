@@ -1,9 +1,12 @@
-"""Readable names for well-known tasks. This is the one place that knows environment ids."""
+"""Readable names for well-known tasks."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-SHORT_NAMES = {"minefield": "resonant/Minefield-v0", "maze": "resonant/Maze-v0"}
+import gymnasium
+from gymnasium.utils.env_checker import data_equivalence
+
+from resonant.spaces.source import is_vector, layers
 
 
 class KnownNames(NamedTuple):
@@ -50,3 +53,29 @@ KNOWN_NAMES = {
         ("left", "forward_left", "forward", "forward_right", "right"),
     ),
 }
+
+
+def known_names(env: Any, checked: bool = True) -> KnownNames | None:
+    """The usual names, as far as no wrapper has changed what they mean. Unless `checked`, wrappers are trusted."""
+    *wrappers, inner = layers(env)
+    spec = getattr(inner, "spec", None)
+    if is_vector(inner):
+        if not wrappers and "envs" in vars(inner):
+            return known_names(inner.envs[0], checked)
+        spec = None if wrappers or spec is None or spec.kwargs.get("wrappers") else spec
+    known = KNOWN_NAMES.get(spec.id.rsplit("-v", 1)[0]) if spec else None
+    if known and checked and any(isinstance(each, gymnasium.ActionWrapper) for each in wrappers):
+        known = known._replace(actions=())
+    if known and checked and wrappers and _changes_observations(wrappers, inner):
+        known = known._replace(features={}, digits=())
+    return known
+
+
+def _changes_observations(wrappers: list[gymnasium.Wrapper], inner: gymnasium.Env) -> bool:
+    if any(isinstance(each, gymnasium.ObservationWrapper) for each in wrappers):
+        return True
+    if wrappers[0].observation_space != inner.observation_space:
+        return True
+    # A wrapper of the user's own may do anything, so its first observation is compared. These tasks are all simulated.
+    is_foreign = any(not type(each).reset.__module__.startswith("gymnasium.") for each in wrappers)
+    return is_foreign and not data_equivalence(inner.reset(seed=0)[0], wrappers[0].reset(seed=0)[0])

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any
 
 import gymnasium
 from gymnasium import wrappers
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from resonant.messages import suggestion
-from resonant.spaces.names import SHORT_NAMES
+
+SHORT_NAMES = {"minefield": "resonant/Minefield-v0", "maze": "resonant/Maze-v0"}
+PASS_IT = "pass it (--env on the command line, env= in Python)"
 
 # Wrappers that change nothing that an agent sees, or that `gymnasium.make` puts back by itself.
 _TRANSPARENT = (
@@ -19,6 +23,7 @@ _TRANSPARENT = (
     wrappers.RecordEpisodeStatistics,
     wrappers.TimeLimit,
 )
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -27,31 +32,33 @@ class Source:
 
     id: str
     args: dict[str, Any] = field(default_factory=dict)
+    sample: dict[str, Any] | None = None  # where the user held the environment: an episode that a new one must repeat
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "id", SHORT_NAMES.get(self.id.casefold(), self.id))
 
     @classmethod
     def of(cls, env: gymnasium.Env) -> Source | None:
-        """How to make this environment again; None where it has been wrapped or built by hand."""
-        layer, spec = env, env.unwrapped.spec
-        while isinstance(layer, _TRANSPARENT):
-            layer = layer.env
-        if layer is not env.unwrapped or spec is None or env.spec is None:
+        """The id and the changed keywords of an environment; None where it has been wrapped or built by hand."""
+        if is_vector(env) or not all(isinstance(layer, _TRANSPARENT) for layer in layers(env)[:-1]):
             return None
-        args = {name: value for name, value in spec.kwargs.items() if name != "render_mode"}
+        if (spec := env.unwrapped.spec) is None or env.spec is None:
+            return None
         registered = gymnasium.registry.get(spec.id, spec)
-        if env.spec.max_episode_steps != registered.max_episode_steps:
-            args["max_episode_steps"] = env.spec.max_episode_steps or -1
         try:
-            return cls(spec.id, json.loads(json.dumps(args)))
+            usual = {name: repr(value) for name, value in registered.kwargs.items()}
+            args = {name: value for name, value in spec.kwargs.items() if repr(value) != usual.get(name)}
+            args.pop("render_mode", None)
+            if env.spec.max_episode_steps != registered.max_episode_steps:
+                args["max_episode_steps"] = env.spec.max_episode_steps or -1
+            return cls(spec.id, json.loads(json.dumps(args)), sample={})
         except TypeError:  # a keyword that a file cannot hold
             return None
 
     def make(self, **more: Any) -> gymnasium.Env:
         """Make the environment that the user asked for, importing its module if the id names one."""
         try:
-            return gymnasium.make(self.id, **{"disable_env_checker": True, **self.args, **more})
+            env = gymnasium.make(self.id, **{"disable_env_checker": True, **self.args, **more})
         except gymnasium.error.DependencyNotInstalled as error:
             raise ValueError(f"{self.id} needs more packages: {missing_extra(error)}") from None
         except gymnasium.error.UnregisteredEnv:
@@ -59,6 +66,23 @@ class Source:
             raise ValueError(f"there is no environment {self.id} (name your own as module:Env-v0); {hint}") from None
         except (gymnasium.error.Error, ModuleNotFoundError, TypeError) as error:
             raise ValueError(f"cannot make {self.id}: {str(error).partition(' was raised from')[0]}") from error
+        if not (words := _words_for_flags(env, self.args)):
+            return env
+        env.close()
+        for name, word in words.items():
+            if word.casefold() not in _FLAGS:
+                raise ValueError(f"{name} takes true or false, not {word!r}")
+        return replace(self, args=self.args | {name: _FLAGS[words[name].casefold()] for name in words}).make(**more)
+
+    def with_cap(self, steps: int | None) -> Source:
+        """With its episodes cut off after that many steps, unless they end sooner already."""
+        spec = gymnasium.registry.get(self.id.rpartition(":")[2])
+        limit = self.args.get("max_episode_steps", spec and spec.max_episode_steps) or -1
+        return (
+            self
+            if steps is None or 0 < limit <= steps
+            else replace(self, args=self.args | {"max_episode_steps": steps})
+        )
 
     def remake(self, **more: Any) -> gymnasium.Env:
         """Make the environment on a file's word, which must never lead to an import."""
@@ -76,14 +100,56 @@ class Source:
 Env = str | Source | gymnasium.Env
 
 
-def make(env: Env) -> tuple[gymnasium.Env, Source | None]:
-    """The environment itself or a new one from its id, and how to make it again."""
-    if isinstance(env, gymnasium.Env):
-        return env, Source.of(env)
+def make(env: Env, **more: Any) -> tuple[gymnasium.Env, Source | None]:
+    """A new environment and how to make it again; or the user's own, of which that cannot be known."""
+    if isinstance(env, gymnasium.Env) or is_vector(env):
+        return env, None  # type: ignore[return-value]
     if not isinstance(env, str | Source):
-        raise ValueError(f"the environment must be an id or one gymnasium.Env, not {type(env).__name__}")
+        is_old = hasattr(env, "step") and hasattr(env, "reset")
+        fix = "; derive it from gymnasium.Env, or wrap an old Gym task with Shimmy" if is_old else ""
+        raise ValueError(f"the environment must be an id or a gymnasium.Env, not {type(env).__name__}{fix}")
     source = Source(env) if isinstance(env, str) else env
-    return source.make(), source
+    instance, (module, colon, _) = source.make(**more), source.id.rpartition(":")
+    spec = instance.unwrapped.spec
+    return instance, replace(source, id=module + colon + spec.id) if spec else source  # with its version, if left out
+
+
+def is_vector(env: Any) -> bool:
+    """Gymnasium's kind, or Stable-Baselines3's, which is known by its methods so as not to import PyTorch."""
+    return isinstance(env, VectorEnv) or hasattr(type(env), "step_wait")
+
+
+def spaces_of(env: Any) -> tuple[gymnasium.Space, gymnasium.Space]:
+    """The observation and action spaces; of each one, in a vector of environments."""
+    names = [f"{'single_' * isinstance(env, VectorEnv)}{kind}_space" for kind in ("observation", "action")]
+    observations, actions = (getattr(env, name, None) for name in names)
+    if not isinstance(observations, gymnasium.Space) or not isinstance(actions, gymnasium.Space):
+        raise ValueError("the environment must set observation_space and action_space to spaces of gymnasium.spaces")
+    return observations, actions
+
+
+def layers(env: Any) -> list[Any]:
+    """The environment's wrappers from the outside in, and then what they wrap."""
+    inner = env.env if isinstance(env, gymnasium.Wrapper | VectorWrapper) else vars(env).get("venv")
+    return [env] if inner is None else [env, *layers(inner)]
+
+
+def check_fixed_units(env: Any) -> None:
+    """A number in a rule means nothing if the observation's units go on changing."""
+    for layer in layers(env) if env is not None else ():
+        settings = vars(layer)
+        if "obs_rms" in settings and settings.get("_update_running_mean", settings.get("training")):
+            raise ValueError(
+                f"{type(layer).__name__} keeps changing the units of observations, so rules in them would not hold; "
+                "leave it out, as Resonant needs no scaling"
+            )
+
+
+def _words_for_flags(env: gymnasium.Env, args: dict[str, Any]) -> dict[str, str]:
+    """Keywords given as text whose default is True or False. Any text would count as true, even "no"."""
+    texts = {name: value for name, value in args.items() if isinstance(value, str)}
+    known = signature(type(env.unwrapped)).parameters if texts else {}
+    return {name: text for name, text in texts.items() if name in known and isinstance(known[name].default, bool)}
 
 
 def missing_extra(error: Exception) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -19,16 +20,18 @@ from resonant.spaces.flatten import flatten
 from resonant.spaces.formula import Change, Formula, LastAction, Let, Previous, Variable
 from resonant.spaces.layout import Layout, Number, Rounded
 from resonant.spaces.levels import Levels, choose_levels
-from resonant.spaces.names import KNOWN_NAMES, KnownNames
-from resonant.spaces.source import Source
+from resonant.spaces.names import KnownNames, known_names
+from resonant.spaces.source import Source, spaces_of
 
 
 @dataclass(frozen=True)
 class Task:
     features: Features
     actions: Actions
-    source: Source | None = None
+    source: Source | None = None  # how to make its environment, where that was made from an id
     lets: tuple[Let, ...] = ()
+    env: Any = field(default=None, compare=False, repr=False)  # or else the very environment, which no file holds
+    max_episode_steps: int | None = None  # the user's cap
 
     @cached_property
     def variables(self) -> Features:
@@ -69,10 +72,11 @@ class Task:
 
     @classmethod
     def from_env(cls, env: gymnasium.Env, source: Source | None = None, **naming: Any) -> Task:
-        spec = env.unwrapped.spec
-        known = KNOWN_NAMES.get(spec.id.rsplit("-v", 1)[0]) if spec else None
-        task = cls.from_spaces(env.observation_space, env.action_space, known=known, **naming)
-        return replace(task, source=source)
+        return cls.from_spaces(*spaces_of(env), known=known_names(env), **naming).at(env, source)
+
+    def at(self, env: gymnasium.Env, source: Source | None) -> Task:
+        """This task, belonging to an environment as `make` returns it."""
+        return replace(self, source=source, env=None if source else env)
 
     @classmethod
     def from_spaces(
@@ -107,21 +111,16 @@ class Task:
             actions.check_enumerated()
         return cls(Features(features, layout), actions)
 
-    def make_env(self, **more: Any) -> gymnasium.Env:
-        """A new environment like the one that this task was taken from."""
-        if self.source is None:
-            raise ValueError("no environment is recorded here; pass one (--env on the command line, env= in Python)")
-        return self.source.remake(**more)
-
     def bind(self, env: gymnasium.Env) -> Task:
         """This task, able to read the environment's observations and write its actions; or an error on what differs."""
-        theirs = Task.from_env(env, continuous=True)
+        observations, their_actions = spaces_of(env)
+        theirs = Task.from_spaces(observations, their_actions, known=known_names(env, checked=False), continuous=True)
         layout, features = theirs.features.layout, list(theirs.features)
         ours = self.features.layout
-        if isinstance(ours, Number) and isinstance(env.observation_space, spaces.Discrete):
+        if isinstance(ours, Number) and isinstance(observations, spaces.Discrete):
             # Whether a Discrete value is unpacked follows this task, however the environment was made.
-            packed = ours.digits and env.observation_space == spaces.Discrete(prod(ours.digits))
-            layout, features = _digits(ours.digits) if packed else flatten(env.observation_space, "x")
+            packed = ours.digits and observations == spaces.Discrete(prod(ours.digits))
+            layout, features = _digits(ours.digits) if packed else flatten(observations, "x")
         compare_kinds("feature", list(self.features), features)
         compare_kinds("action part", list(self.actions.parts), list(theirs.actions.parts))
         declared = isinstance(ours, Rounded)  # by a rule file, which says nothing of how values are nested
@@ -180,7 +179,7 @@ def compare_kinds(noun: str, ours: list[Feature], theirs: list[Feature]) -> None
     for our, their in zip(ours, theirs, strict=True):
         if _values(our) != _values(their):
             raise _differs(f"its {noun} {their.name} takes {_values(their)}, but {our.name} takes {_values(our)}")
-        if our.name != their.name and our.name in names:
+        if our.name != their.name and our.name in names and not re.fullmatch(r"(x|action)\d*", their.name):
             raise _differs(f"its {noun}s come in the order {listing(names)}")
 
 

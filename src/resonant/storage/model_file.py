@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import DTypeLike
 
 from resonant.storage.files import PathLike, write_atomically
+from resonant.storage.migrations import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**32
-_KEY = "resonant"
+_KEY = "resonant"  # of the version and the checksum among the metadata, and of the header among the arrays
 
 
 class Snapshot(NamedTuple):
@@ -23,40 +23,19 @@ class Snapshot(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-class Arrays:
-    """Arrays from a file. Each is checked as it is taken, because kernels trust what they are given."""
-
-    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
-        self._arrays = arrays
-
-    def take(
-        self,
-        name: str,
-        dtype: DTypeLike,
-        shape: tuple[int | None, ...],
-        low: float | None = None,
-        high: float | None = None,
-    ) -> np.ndarray:
-        """A copy of the array. None in the shape is any length; numbers must be finite unless a bound is infinite."""
-        if name not in self._arrays:
-            raise ValueError(f"the array {name} is missing")
-        array = self._arrays[name]
-        fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-        if array.dtype != dtype or not fits:
-            raise ValueError(f"{name} is {array.dtype} of shape {array.shape}, not {np.dtype(dtype)} of shape {shape}")
-        largest = float(np.finfo(float).max)
-        low, high = -largest if low is None else low, largest if high is None else high
-        if array.size and not low <= array.min().item() <= array.max().item() <= high:
-            raise ValueError(f"{name} holds numbers that are out of range")
-        return array.copy()
-
-
 def write_model(path: PathLike, snapshot: Snapshot) -> None:
-    envelope = {"format": FORMAT_VERSION, "checksum": _checksum(snapshot), "header": snapshot.header}
-    write_atomically(path, safetensors.numpy.save(snapshot.arrays, {_KEY: json.dumps(envelope)}))
+    # The header travels as an array, because the container's own metadata is too small for many rules.
+    header = json.dumps(snapshot.header).encode()
+    envelope = {"format": FORMAT_VERSION, "checksum": _checksum(header, snapshot.arrays)}
+    arrays = snapshot.arrays | {_KEY: np.frombuffer(header, np.uint8)}
+    content = safetensors.numpy.save(arrays, {_KEY: json.dumps(envelope)})
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"the model is larger than the limit of {MAX_BYTES:,} bytes, so {path} was left as it is")
+    write_atomically(path, content)
 
 
 def read_model(path: PathLike) -> Snapshot:
+    """The file's content, in today's format."""
     if Path(path).stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes for a model")
     if not is_model(path):
@@ -64,16 +43,19 @@ def read_model(path: PathLike) -> Snapshot:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             envelope = json.loads(file.metadata()[_KEY])
-            newer = envelope["format"] > FORMAT_VERSION
-            if not newer:
-                snapshot = Snapshot(envelope["header"], {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-                if envelope["format"] != FORMAT_VERSION or _checksum(snapshot) != envelope["checksum"]:
+            if (version := envelope["format"]) <= FORMAT_VERSION:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                header = json.dumps(envelope["header"]).encode() if version == 1 else arrays.pop(_KEY).tobytes()
+                if _checksum(header, arrays) != envelope["checksum"]:
                     raise ValueError("its checksum does not match")
+                snapshot = Snapshot(json.loads(header), arrays)
+                if version == 1:
+                    from_format_1(*snapshot)
                 return snapshot
     except (safetensors.SafetensorError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is cut short, damaged or not a Resonant model ({error}); use another copy") from None
     raise ValueError(
-        f"{path} has format version {envelope['format']}, newer than this release's {FORMAT_VERSION}; upgrade Resonant"
+        f"{path} has format version {version}, newer than this release's {FORMAT_VERSION}; upgrade Resonant"
     )
 
 
@@ -83,9 +65,9 @@ def is_model(path: PathLike) -> bool:
         return file.read(9)[4:] == b"\0\0\0\0{"
 
 
-def _checksum(snapshot: Snapshot) -> str:
-    digest = hashlib.sha256(json.dumps(snapshot.header).encode())
-    for name, array in sorted(snapshot.arrays.items()):
+def _checksum(header: bytes, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(header)
+    for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from resonant.messages import whole_number
 from resonant.rules.rule import Condition, Rule, Veto
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features, Kind
@@ -25,6 +26,7 @@ def task_record(task: Task) -> Record:
         "action_levels": task.actions.levels,
         "action_layout": _layout_record(task.actions.layout),
         "source": task.source and asdict(task.source),
+        "max_episode_steps": task.max_episode_steps,
     }
 
 
@@ -39,8 +41,10 @@ def read_task(record: Record) -> Task:
             raise ValueError(f"the levels of {part.name} do not fit its range")
         for level in levels:
             part.check(level)
-    source = record["source"] and Source(record["source"]["id"], dict(record["source"]["args"]))
-    return Task(Features(features, layout), Actions(parts, record["action_levels"], action_layout), source)
+    source = record["source"] and Source(**record["source"] | {"args": dict(record["source"]["args"])})
+    cap = record["max_episode_steps"] and whole_number("max_episode_steps", record["max_episode_steps"])
+    actions = Actions(parts, record["action_levels"], action_layout)
+    return Task(Features(features, layout), actions, source, max_episode_steps=cap)
 
 
 def rule_record(rule: Rule | Veto) -> Record:

@@ -22,12 +22,13 @@ from resonant.agents.falcon.codes import (
 from resonant.agents.falcon.dials import PROGRESS, first_dials, is_discrete
 from resonant.agents.falcon.settings import FalconSettings
 from resonant.compiled import Pinned
+from resonant.experience.transitions import OWN, Transition
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
 from resonant.rules.rule import Condition, Rule
-from resonant.rules.table import prepended, tabulate
+from resonant.rules.table import tabulate
 from resonant.spaces.features import MAX_MAGNITUDE
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays, Saved
 
 LARGEST_VALUE = 1e6 * MAX_MAGNITUDE  # above the largest reward, paid for ever at the largest discount
 
@@ -82,16 +83,10 @@ class Falcon(Agent[FalconSettings]):
             return self._planned
         return _choose.call(*self._knowledge, self._room, self._stream, state, allowed)
 
-    def _update(
-        self,
-        state: np.ndarray,
-        action: int,
-        reward: float,
-        next_state: np.ndarray,
-        next_allowed: np.ndarray,
-        terminated: bool,
-        truncated: bool,
-    ) -> None:
+    def _update(self, transition: Transition) -> None:
+        state, allowed, action, reward, next_state, next_allowed, terminated, truncated, origin = transition
+        if self._among is None and origin != OWN:
+            self._choose(state, allowed)
         # The search that values the next state also chooses its action.
         self._planned, count = _step.call(
             self._codes, self._frame, self._dials, self._table, self._nodes, self._room, self._stream,
@@ -105,10 +100,10 @@ class Falcon(Agent[FalconSettings]):
         self._planned = NONE
         self._among = None
 
-    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+    def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         return choice.decide(*self._knowledge, state, allowed, draw)
 
-    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
         return choice.decide_many(*self._knowledge, states, allowed, draws)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -116,14 +111,8 @@ class Falcon(Agent[FalconSettings]):
 
     # Rules in and out
 
-    def _advise(self, rules: list[Rule]) -> None:
-        """Algorithm 3: each rule gets a node of its own, which at vigilance 1 resonates only where the rule holds."""
-        self._table = prepended(self._table, rules, len(self._nodes))
-        self._nodes = np.concatenate([self._nodes, _nodes(rules)])
+    def _rules_changed(self) -> None:
         self._cut()
-
-    def _standings(self) -> list[tuple[int, bool]]:
-        return [(int(node["uses"]), bool(node["agreement"] < choice.OVERRULED)) for node in self._nodes]
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
         actions, order = self._actions, np.argsort(-self._codes[VISITS, : self.n_codes], kind="stable")
@@ -148,7 +137,7 @@ class Falcon(Agent[FalconSettings]):
         q = float(f"{(column[LEAST] + column[MOST]) / 2:.4g}")
         return Rule(tuple(conditions), action, q, f"visits: {column[VISITS]:,.0f}")
 
-    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
+    def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
         from resonant.rules.printer import format_rule
 
         rule, bonus, familiar, winners, scores, extents = choice.inspect(*self._knowledge, state, allowed)
@@ -173,9 +162,12 @@ class Falcon(Agent[FalconSettings]):
         meaning = "choice value" if direct else "expected return" + (", plus the weight of advice" if bonus else "")
         low, high = self._frame[LOW], self._frame[HIGH]
         familiar = familiar and bool((np.maximum(low - state, state - high) <= high - low).all())  # not far outside
-        return Explanation(self.task, state, allowed, self._decide(state, allowed, GREEDY), parts, meaning, familiar)
+        return Explanation(self.task, state, allowed, self._greedy(state, allowed, GREEDY), parts, meaning, familiar)
 
     # Saving
+
+    def _saved(self) -> dict[str, Saved]:
+        return {name: Saved(array) for name, array in self._arrays().items()}
 
     def _arrays(self) -> dict[str, np.ndarray]:
         codes = self._codes[:, : self.n_codes]
@@ -189,14 +181,11 @@ class Falcon(Agent[FalconSettings]):
             "codes.last_used": codes[USED],
             "features.low": self._frame[LOW],
             "features.high": self._frame[HIGH],
-            "advice.order": np.array(list(dict.fromkeys(self._table["rule"].tolist())), np.int64),
-            "advice.agreement": self._nodes["agreement"],
-            "advice.uses": self._nodes["uses"],
             **{f"progress.{name}": self._dials[name] for name in PROGRESS},
         }
 
     def _restore(self, arrays: Arrays) -> None:
-        features, rules, dials = len(self.task.features), len(self.advice), self._dials
+        features, dials = len(self.task.features), self._dials
         actions = arrays.take("codes.action", np.int64, (None,), 0, len(self.task.actions))
         count = dials["count"] = len(actions)
         codes = np.zeros((len(self._codes), count))
@@ -216,14 +205,6 @@ class Falcon(Agent[FalconSettings]):
             raise ValueError("the range of values is empty")
         rebuild(codes, self._frame, dials, len(self.task.actions), low.T.copy())
         self._hold(codes.take(np.argsort(codes[KEY], kind="stable"), axis=1))
-
-        order = arrays.take("advice.order", np.int64, (rules,))
-        if not np.array_equal(np.sort(order), np.arange(rules)):
-            raise ValueError("advice.order does not list each rule once")
-        self._table = tabulate(self.advice, order.tolist())
-        self._nodes = _nodes(self.advice)
-        self._nodes["agreement"] = arrays.take("advice.agreement", float, (rules,), 0, 1)
-        self._nodes["uses"] = arrays.take("advice.uses", np.int64, (rules,), low=0)
 
 
 def _nodes(rules: list[Rule]) -> np.ndarray:

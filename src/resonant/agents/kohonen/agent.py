@@ -15,20 +15,18 @@ from resonant.agents.kohonen.tables import (
     RUN_FIELDS,
     RUN_SETTINGS,
     TALLY,
-    TALLY_FIELDS,
     TRUST,
-    TRUST_FIELDS,
     columns,
     fill,
-    lengthened,
 )
 from resonant.compiled import Pinned
+from resonant.experience.transitions import Transition
 from resonant.messages import whole_number
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
 from resonant.rules.rule import Rule
-from resonant.rules.table import prepended, tabulate
-from resonant.storage.model_file import Arrays
+from resonant.rules.table import tabulate
+from resonant.storage.arrays import Arrays, Saved
 
 LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
 FAMILIAR_VISITS = 3
@@ -80,18 +78,11 @@ class KohonenActorCritic(Agent[KohonenSettings]):
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
         return _choose.call(*self._for_choosing, self._pending, state, allowed)
 
-    def _update(
-        self,
-        state: np.ndarray,
-        action: int,
-        reward: float,
-        next_state: np.ndarray,
-        next_allowed: np.ndarray,
-        terminated: bool,
-        truncated: bool,
-    ) -> None:
+    def _update(self, transition: Transition) -> None:
+        state, allowed, action, reward, next_state, _, terminated, truncated, _ = transition
         stretch, step = self._stretch, self._pending
         stretch.actions[step], stretch.rewards[step] = action, reward
+        stretch.states[step], stretch.allowed[step], stretch.rules[step] = state, allowed, -1
         if self._published:
             stretch.errors[step] = _learn_step.call(
                 *self._memory, self._runs, self._trail, self._length, state, action, reward, next_state, terminated
@@ -115,26 +106,13 @@ class KohonenActorCritic(Agent[KohonenSettings]):
             self._digest(terminated=False)
         self._length, self._return = 0, 0.0
 
-    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+    def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         return _decide.call(*self._knowledge, np.ascontiguousarray(state, float), allowed, draw)
 
-    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
         actions = np.empty(len(states), np.int64)
         actor.decide_many(*self._knowledge, states, allowed, draws, actions)
         return actions
-
-    def _advise(self, rules: list[Rule]) -> None:
-        first = len(self._trust)
-        self._trust = lengthened(self._trust, len(self.advice))
-        self._trust["action"][first:] = [rule.action for rule in rules]
-        if rules:  # new advice gets a fresh hearing
-            self._contests = lengthened(self._contests[:-1], len(self.advice) + 1)
-            self._runs["unaided"], self._runs["credit"] = False, 0
-        self._table = prepended(self._table, rules, first)
-        self._gather()
-
-    def _standings(self) -> list[tuple[int, bool]]:
-        return self._trust[["uses", "overruled"]].tolist()
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
         quantiser, rules = self._quantiser, []
@@ -153,7 +131,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         worth = float(self._quantiser.pairs["worth"][cell, action])
         return float(f"{worth if self._published else worth + self._quantiser.cells['value'][cell]:.4g}")
 
-    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
+    def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
         from resonant.rules.printer import format_rule
 
         def part(rule: Rule, share: float, remark: str) -> Part:
@@ -175,27 +153,19 @@ class KohonenActorCritic(Agent[KohonenSettings]):
             ]
         else:
             parts, familiar = [Part("no area, so any allowed action", 1.0, allowed / allowed.sum())], False
-        action = self._decide(state, allowed, GREEDY)
+        action = self._greedy(state, allowed, GREEDY)
         return Explanation(self.task, state, allowed, action, parts, "probability when sampling", familiar)
 
+    def _saved(self) -> dict[str, Saved]:
+        return {name: Saved(array) for name, array in self._arrays().items()}
+
     def _arrays(self) -> dict[str, np.ndarray]:
-        rules = self._table["rule"]
         return {
             **columns("run", self._runs, RUN_FIELDS),
-            **columns("advice", self._trust, TRUST_FIELDS),
-            **columns("contests", self._contests, TALLY_FIELDS),
-            "advice.order": rules[np.flatnonzero(np.diff(rules, prepend=-1))],
             **self._quantiser.arrays(),
         }
 
     def _restore(self, arrays: Arrays) -> None:
-        self._advise(self.advice)
         fill("run", self._runs, RUN_FIELDS, arrays)
-        fill("contests", self._contests, TALLY_FIELDS, arrays)
-        fill("advice", self._trust, TRUST_FIELDS, arrays)
         self._quantiser.restore(arrays)
-        order = arrays.take("advice.order", np.int32, (len(self.advice),))
-        if sorted(order) != list(range(len(order))):
-            raise ValueError("advice.order does not list each rule once")
-        self._table = tabulate(self.advice, order.tolist())
         self._gather()

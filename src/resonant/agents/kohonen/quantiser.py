@@ -16,7 +16,7 @@ from resonant.networks.kohonen.areas import MIN_RADIUS
 from resonant.rules.rule import Condition
 from resonant.rules.spans import Span, above, tidy
 from resonant.spaces.task import Task
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 MAX_ROOTS = 2**17
 MAX_MIXED_ROOTS = 256  # beside continuous features, where every root needs a tree of its own

@@ -6,7 +6,7 @@ import numpy as np
 
 from resonant.compiled import kernel
 from resonant.networks.kohonen.areas import MAX_RADIUS
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 # No kernel here allocates, so none needs to count references; those that only kernels call compile faster still.
 outer = kernel(_nrt=False)

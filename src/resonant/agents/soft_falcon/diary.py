@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resonant.spaces.task import Task
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 MAX_BYTES = 2**26
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from resonant.rules.table import Vetoes
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 
 class Category(NamedTuple):

@@ -10,7 +10,7 @@ from resonant.agents.soft_falcon.planning import LINK, NODE, NONE, PLAN, VALUE, 
 from resonant.agents.soft_falcon.settings import USUAL_DISCOUNT, SoftFalconSettings
 from resonant.rules.table import Vetoes
 from resonant.spaces.task import Task
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 FEW_STATES = 4096  # a task that declares no more than these is always learnt exactly
 MOST_LINKS, MOST_BYTES = 2**21, 2**26  # the latter for templates and masks

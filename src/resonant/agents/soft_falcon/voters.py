@@ -11,7 +11,7 @@ from resonant.networks.soft_art import SoftART
 from resonant.networks.soft_art.vote import new_ballot
 from resonant.rules.table import Vetoes
 from resonant.spaces.task import Task
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 PERIOD = 16  # steps between rehearsals
 YOUTH, EAGERNESS = 3000, 1.5  # for about that many steps, replay is higher by this share

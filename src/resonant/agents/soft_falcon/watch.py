@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 RECENT = 10, 50  # so many spells are set against thrice as many before them: the second is for noisy returns
 ALARM = 6.0  # Student's t. The test is repeated after every spell, so chance must reach it very seldom.

@@ -8,7 +8,7 @@ from resonant.networks.soft_art import vote
 from resonant.networks.soft_art.adapt import ALL_RELEVANCE, MEAN, VARIANCE, Trainee
 from resonant.networks.soft_art.vote import ATTENTION, DIGIT, FLAG, INPUT, NUMBER, TALLY, TEMPLATE, Net
 from resonant.spaces.features import Features
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays
 
 MOST_FLAGS = 64  # a category feature with more values is read as binary digits
 MOST_WEIGHTS = 2**23  # in all the planes, which bounds the capacity on very wide tasks

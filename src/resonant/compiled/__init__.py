@@ -1,23 +1,23 @@
 """How kernels are compiled, and the random stream that they draw from."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 
-from resonant.kernel_cache import KernelCache
+from resonant.compiled.internals import cache_on_disk
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """``numba.njit``, cached on disk and releasing the GIL. Use as ``@kernel`` or ``@kernel(fastmath=True)``."""
     if function is None:
         return partial(kernel, **options)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return np.errstate(all="ignore")(function)  # as compiled code, it lets whole numbers wrap
     compiled: Any = numba.njit(function, **{"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = KernelCache(function)
+    cache_on_disk(compiled)
     return compiled
 
 
@@ -32,7 +32,7 @@ class Pinned:
             self.call: Callable[..., Any] = compiled.compile(tuple(map(numba.typeof, arguments)))
             return self.call(*arguments)
 
-        self.call = first_call
+        self.call = first_call if hasattr(compiled, "compile") else compiled  # plain Python where JIT is disabled
 
 
 def random_stream(seed: int | None) -> np.ndarray:

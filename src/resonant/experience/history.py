@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from resonant.spaces.task import Task
-from resonant.storage.model_file import Arrays
+from resonant.storage.arrays import Arrays, Saved
 
 
 @dataclass
@@ -15,6 +15,11 @@ class History:
     returns: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     successes: list[float] = field(default_factory=list)
+
+    def add(self, total: float, length: int, success: float) -> None:
+        self.returns.append(total)
+        self.lengths.append(length)
+        self.successes.append(success)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -40,7 +45,7 @@ class SeenStates:
         self._features = task.features
         self._states = np.zeros((self.CAPACITY, len(task.features)))
         self._allowed = np.zeros((self.CAPACITY, len(task.actions)), bool)
-        self.count = 0  # of all that were ever added
+        self.count = self.due = 0  # of all that were ever added, and the step at which the next is wanted
 
     @property
     def states(self) -> np.ndarray:
@@ -50,24 +55,24 @@ class SeenStates:
     def allowed(self) -> np.ndarray:
         return self._allowed[: self.count]
 
-    def add(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        """Keep the state, and say in how many steps the next is wanted."""
+    def add(self, state: np.ndarray, allowed: np.ndarray) -> None:
         row = self.count % self.CAPACITY
         self._states[row], self._allowed[row] = state, allowed
         self.count += 1
-        return 1 if self.count < self.CAPACITY else self.STRIDE
+        self.due += 1 if self.count < self.CAPACITY else self.STRIDE
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def saved(self) -> dict[str, Saved]:
         return {
-            "seen.states": self.states,
-            "seen.allowed": self.allowed,
-            "seen.count": np.array([self.count], np.int64),
+            "seen.states": Saved(self.states),
+            "seen.allowed": Saved(self.allowed),
+            "seen.count": Saved(np.array([self.count], np.int64), 0),
+            "seen.due": Saved(np.array([self.due], np.int64), 0),
         }
 
     def restore(self, arrays: Arrays) -> None:
-        self.count = int(arrays.take("seen.count", np.int64, (1,), low=0)[0])
-        self.states[:] = arrays.take("seen.states", float, self.states.shape)
-        self.allowed[:] = arrays.take("seen.allowed", bool, self.allowed.shape)
+        self.count = arrays.rows("seen.states")
+        arrays.fill(saved := self.saved())
+        self.count, self.due = saved["seen.count"].array.item(), saved["seen.due"].array.item()
         self._features.check_batch(self.states)
         if not self.allowed.any(axis=1).all():
             raise ValueError("a remembered state allows no action")

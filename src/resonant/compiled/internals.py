@@ -14,7 +14,7 @@ from typing import Any
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-_ROOT = Path(__file__).parents[1]
+_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (resonant[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -27,16 +27,24 @@ class KernelCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first load its whole compiler and SciPy: half a second that compiled code has no use for.
         rtsys.initialize(context)
-        with suppress(OSError):
+        try:
             loaded = self._load_overload(signature, context)
-            # Two processes that compile different signatures at once can each take the other's file name.
-            if loaded is not None and loaded.signature.args == tuple(getattr(signature, "args", signature)):
-                return loaded
-        return None
+        except Exception:  # a damaged file can fail to unpickle in any way, and costs only a compilation
+            with suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that compile different signatures at once can each take the other's file name.
+        fits = loaded is not None and loaded.signature.args == tuple(getattr(signature, "args", signature))
+        return loaded if fits else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next start its speed
             super().save_overload(signature, compiled)
+
+
+def cache_on_disk(compiled: Any) -> None:
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = KernelCache(compiled.py_func)
 
 
 @cache
@@ -55,5 +63,5 @@ def _read(module: Path) -> tuple[bytes, list[Path]]:
     source, imported = module.read_bytes(), []
     for origin, names in _IMPORT.findall(source.decode()):
         place = _ROOT.joinpath(*origin.split("."))
-        imported += [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else [place]
+        imported += [place / name for name in ("__init__", *re.findall(r"\w+", names))] if place.is_dir() else [place]
     return source, [file for place in imported if (file := place.with_suffix(".py")).is_file()]

@@ -1,0 +1,66 @@
+"""What each kind of agent supplies: it estimates values and explores, and knows nothing of environments or advice."""
+
+from abc import abstractmethod
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from resonant.agents.settings import Settings
+from resonant.experience.transitions import Action, Transition
+from resonant.rules.explanation import Explanation
+from resonant.rules.policy import Policy
+from resonant.rules.rule import Rule
+from resonant.storage.arrays import Arrays, Saved
+
+S = TypeVar("S", bound=Settings)
+
+
+class Learner(Policy, Generic[S]):
+    """States and masks are checked, and handed over for keeps: nobody writes to them afterwards."""
+
+    name: ClassVar[str]  # on the command line and in saved files
+    settings_type: type[S]
+    settings: S
+    _stream: np.ndarray  # for the kernels' `uniform`
+    _pairs_episodes = False  # whether each seed is to be played twice, so that luck cancels between the two
+
+    @abstractmethod
+    def _build(self) -> None:
+        """Set up an agent that knows nothing, from `self.task` and `self.settings`."""
+
+    @abstractmethod
+    def _choose(self, state: np.ndarray, allowed: np.ndarray) -> Action:
+        """The action to take while training."""
+
+    @abstractmethod
+    def _update(self, transition: Transition) -> None:
+        """Learn from a step, whether or not `_choose` saw it. Unless cut or ended, it follows on from the last."""
+
+    @abstractmethod
+    def _cut(self) -> None:
+        """The next transition does not follow on from the last: drop traces and any choice in hand."""
+
+    @abstractmethod
+    def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> Action:
+        """`Policy._decide`, by what has been learnt."""
+
+    @abstractmethod
+    def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation: ...
+
+    @abstractmethod
+    def _learnt_rules(self) -> tuple[list[Rule], str]:
+        """The learnt categories as rules, weightiest first, and a sentence on how the agent really uses them."""
+
+    def _rules_changed(self) -> None:
+        """Rules were inserted or withdrawn, so `self.vetoes` may forbid remembered actions."""
+
+    @abstractmethod
+    def _saved(self) -> dict[str, Saved]:
+        """All else that is needed to go on learning."""
+
+    @abstractmethod
+    def _restore(self, arrays: Arrays) -> None:
+        """Undo `_saved` on a newly built agent whose rules are in place; ValueError if the arrays clash."""

@@ -1,0 +1,80 @@
+"""Holding signals back while something is half done."""
+
+# The `signal` module turns every argument and result into an enum, which would cost more than a step of learning.
+import _signal
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import current_thread, main_thread
+from typing import Any, NoReturn, Self
+
+
+def _signals(*names: str) -> tuple[int, ...]:
+    return tuple(getattr(signal, name).value for name in names if hasattr(signal, name))
+
+
+_ENDINGS = _signals("SIGTERM", "SIGHUP")
+_INTERRUPTIONS = _ENDINGS + _signals("SIGINT", "SIGBREAK", "SIGALRM", "SIGVTALRM", "SIGPROF", "SIGUSR1", "SIGUSR2")
+
+
+class Guard:
+    """Within ``with guard``, a signal's handler waits from when `is_held` is set until `release`.
+
+    Handlers raise wherever the program happens to be, as Ctrl-C does.
+    """
+
+    def __init__(self) -> None:
+        self.is_held = False
+        self._handlers: list[dict[int, Any]] = []
+        self._waiting: list[tuple[Any, ...]] = []
+
+    def __enter__(self) -> Self:
+        self._handlers.append(replaced := {})
+        if current_thread() is main_thread():  # no other thread runs handlers
+            for number in _INTERRUPTIONS:
+                if callable(handler := _signal.getsignal(number)):
+                    replaced[number] = handler, (deferring := self._deferring(handler))
+                    _signal.signal(number, deferring)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, (handler, deferring) in self._handlers.pop().items():
+            if _signal.getsignal(number) is deferring:
+                _signal.signal(number, handler)
+
+    def release(self) -> None:
+        self.is_held = False
+        while self._waiting:
+            handler, number, frame = self._waiting.pop()
+            handler(number, frame)
+
+    def _deferring(self, handler: Callable[..., Any]) -> Callable[[int, Any], Any]:
+        return lambda *signalled: self._waiting.append((handler, *signalled)) if self.is_held else handler(*signalled)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    with Guard() as guard:
+        guard.is_held = True
+        try:
+            yield
+        finally:
+            guard.release()
+
+
+@contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """SIGTERM and SIGHUP raise SystemExit, where they would otherwise end the process with nothing saved."""
+
+    def leave(number: int, _: Any) -> NoReturn:
+        raise SystemExit(128 + number)  # the status that a shell gives for that signal
+
+    is_main = current_thread() is main_thread()
+    fatal = [number for number in _ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in fatal:
+            signal.signal(number, leave)
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
