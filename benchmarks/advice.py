@@ -14,7 +14,7 @@ import numpy as np
 
 import resonant
 from resonant.agents import agent_type
-from resonant.experiments.parallel import run_all
+from resonant.parallel import run_all
 from resonant.spaces.source import make
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -9,7 +9,7 @@ import art_peers
 import latency
 import scaling
 import time_to_solve
-from resonant.experiments.parallel import run_all
+from resonant.parallel import run_all
 
 SEEDS = {"ppo": range(3), "dqn": range(3), "soft-falcon": range(9000, 9005)}
 

@@ -17,7 +17,7 @@ import numpy as np
 import resonant
 import variants
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
-from resonant.experiments.parallel import run_all
+from resonant.parallel import run_all
 from variants import make
 
 

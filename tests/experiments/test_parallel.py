@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from resonant.experiments.claims import Claim, format_claims
-from resonant.experiments.parallel import as_finished, run_all
+from resonant.parallel import as_finished, run_all
 
 
 def test_results_come_in_the_order_of_the_items_with_progress():

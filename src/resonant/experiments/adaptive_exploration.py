@@ -9,7 +9,7 @@ import numpy as np
 from resonant.agents.falcon import Falcon
 from resonant.evaluation import evaluate
 from resonant.experiments.claims import Claim
-from resonant.experiments.parallel import run_all
+from resonant.parallel import run_all
 from resonant.rules.rule_list import RuleList
 
 TASK = "resonant/Minefield-v0"

@@ -7,9 +7,9 @@ from typing import Any
 
 from resonant.experiments.comparison import OUTPUTS, Comparison, Failure
 from resonant.experiments.contenders import Entries, read_contenders
-from resonant.experiments.parallel import Progress, as_finished
 from resonant.experiments.runs import Recipe, Run, versions
 from resonant.messages import whole_number
+from resonant.parallel import Progress, as_finished
 from resonant.spaces.source import Env, Source, make
 from resonant.storage.files import PathLike, check_writable
 

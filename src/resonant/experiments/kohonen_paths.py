@@ -10,8 +10,8 @@ from resonant.agents.kohonen import KohonenActorCritic
 from resonant.environments.maze import Maze
 from resonant.environments.maze_layout import BUILT_IN, Cell, load_layout
 from resonant.experiments.claims import Claim
-from resonant.experiments.parallel import run_all
 from resonant.networks.kohonen import KohonenMemory
+from resonant.parallel import run_all
 
 RUNS = 30
 EPISODES = 100
