@@ -42,7 +42,7 @@ class Advice:
 
     def __init__(self, insertions: Sequence[Insertion], stream: np.ndarray, before: "Advice | None" = None) -> None:
         """Insertions that were there `before` keep their standing."""
-        self.insertions, self._stream = list(insertions), stream
+        self.insertions = list(insertions)
         self.rules = [rule for insertion in insertions for rule in insertion.rules]
         self.vetoes = [veto for insertion in insertions for veto in insertion.vetoes]
         self.records = np.zeros(len(self.rules), STANDING)
@@ -86,7 +86,7 @@ class Advice:
     def binds(self, rule: int, may_try: bool) -> bool:
         """Whether a rule that matches is followed now. Of several environments, only one `may_try`."""
         self._has_applied |= may_try
-        if may_try and self.trials.phase == TRIAL and uniform(self._stream) < self.trials.freedom:
+        if may_try and self.trials.phase == TRIAL:
             return False
         self._uses[rule] += 1
         return True

@@ -26,6 +26,7 @@ from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Trans
 from resonant.interrupts import Guard
 from resonant.messages import positive_number, whole_number
 from resonant.rules.explanation import Explanation, Part
+from resonant.rules.policy import GREEDY
 from resonant.rules.printer import format_rule
 from resonant.rules.rule import MAX_RULES, Rule
 from resonant.rules.rule_list import RuleList
@@ -216,10 +217,11 @@ class Agent(Learner[S]):
         guard.is_held = True
         if rule >= 0 and advice.binds(rule, course.is_first):
             course.action, course.origin = advice.rules[rule].action, ADVISED
+        elif rule >= 0 and advice.trials.is_exam:
+            course.action, course.origin = self._greedy(state, allowed, GREEDY), OWN
+            advice.note_choice(rule, course.action)
         else:
             course.action, course.origin = self._choose(state, allowed), OWN
-            if rule >= 0:
-                advice.note_choice(rule, course.action)
         guard.release()
         return course.action
 

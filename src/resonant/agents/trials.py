@@ -1,19 +1,18 @@
 """Putting advice to the test, at a bounded cost.
 
-A trial is an episode in which the learner takes some of the advice's decisions. The episode after it is its control:
-the advice plays it, from the same seed where we can choose one. Only the difference between the two returns is used, so
-neither the luck of the start nor the offset or scale of rewards matters.
+A trial is an episode that the learner plays alone: greedily in an exam, and exploring in practice. The next episode is
+its control, which the advice plays from the same seed where we can choose one. Only the difference between the two
+returns is used, so neither the luck of the start nor the offset or scale of rewards matters.
 """
 
 from dataclasses import astuple, dataclass
-from math import isfinite, log
+from math import isfinite, log, sqrt
 
 ADVISED, TRIAL, CONTROL = range(3)
 
-BUDGET = 0.04  # the share of the advice's lead that trials may cost, leaving room under 10% for errors of estimate
-LEAD_TRIALS = 3  # the lead is measured on the first few, while the learner still plays about as well as chance
+BUDGET = 0.05  # the share of the advice's lead that trials may cost: half of the promised 10%, as both are estimates
+LEAST_RATE = 0.035  # trials an episode while that lead is unknown; even random play this often keeps the promise
 MEMORY = 8  # trials over which their cost is averaged: few, so that it follows a learner that improves
-LEAST_FREEDOM = 1 / 8  # with fewer decisions of its own, the learner would learn too little from a trial
 EVIDENCE = 4.0  # squared standard errors for a verdict, before allowing for the number of looks
 
 
@@ -21,22 +20,26 @@ EVIDENCE = 4.0  # squared standard errors for a verdict, before allowing for the
 class Trials:
     credit: float = 0.0  # the next trial is due at 1
     phase: int = ADVISED
-    freedom: float = 1.0  # the learner's share of the decisions in a trial, as in conservative policy iteration
+    is_exam: bool = True
     count: int = 0
+    verdicts: int = 0
     trial_return: float = 0.0
-    lead: float = 0.0  # of the advice over an untrained learner
-    recent_loss: float = 0.0
-    recent_freedom: float = 1.0
-    gains: float = 0.0  # with `squares`, Page's cumulative sum, which starts again whenever it falls to 0
-    squares: float = 0.0
+    cost: float = 0.0  # of a trial, lately
+    lead: float = 0.0  # over random play, at the least: the most that practice has clearly fallen short
+    practices: int = 0  # with the sum of their losses, and of the squares of those
+    losses: float = 0.0
+    losses_squared: float = 0.0
+    exams: int = 0  # with Page's cumulative sum of their gains, which starts again whenever it falls to 0
+    gains: float = 0.0
+    gains_squared: float = 0.0
 
     def __post_init__(self) -> None:
-        is_sound = all(map(isfinite, astuple(self))) and self.phase in (ADVISED, TRIAL, CONTROL) and self.count >= 0
-        if not (is_sound and min(self.freedom, self.recent_freedom) > 0):
+        counts = self.count, self.practices, self.exams
+        if not all(map(isfinite, astuple(self))) or min(counts) < 0 or self.phase not in (ADVISED, TRIAL, CONTROL):
             raise ValueError("the trials of its advice cannot have gone so")
 
     def finish(self, episode_return: float) -> bool:
-        """Take in an episode where advice applied. True if the learner alone has now proved better."""
+        """Take in an episode where advice applied. True if the learner has now proved better."""
         if self.phase == TRIAL:
             self.phase, self.trial_return = CONTROL, episode_return
             return False
@@ -49,21 +52,34 @@ class Trials:
     def _rate(self) -> float:
         """Trials for each advised episode."""
         if not self.count:
-            return BUDGET
-        expected_loss = self.freedom * self.recent_loss / self.recent_freedom
-        affordable = BUDGET * max(self.lead, expected_loss)
-        return min(affordable / expected_loss, 1.0) if expected_loss > 0 else 1.0
+            return LEAST_RATE
+        # Once the learner has beaten the advice as given, trials cost nothing of that advice's lead.
+        if self.cost <= 0 or self.verdicts:
+            return 1.0
+        return min(max(BUDGET * self.lead / self.cost, LEAST_RATE), 1.0)
 
     def _compare(self, gain: float) -> bool:
         self.count += 1
-        if self.count <= LEAD_TRIALS:
-            self.lead += (-gain - self.lead) / self.count
-        weight = 1 / min(self.count, MEMORY)
-        self.recent_loss += weight * (-gain - self.recent_loss)
-        self.recent_freedom += weight * (self.freedom - self.recent_freedom)
-        self.gains, self.squares = (self.gains + gain, self.squares + gain**2) if self.gains + gain > 0 else (0.0, 0.0)
-        is_beaten = self.freedom == 1 and self.gains**2 > (EVIDENCE + log(self.count)) * self.squares
-        self.freedom = min(2 * self.freedom, 1.0) if gain >= 0 else max(self.freedom / 2, LEAST_FREEDOM)
+        self.cost += (-gain - self.cost) / min(self.count, MEMORY)
+        was_exam, self.is_exam = (
+            self.is_exam,
+            gain > 0 or not self.is_exam,
+        )  # an exam not won calls for practice
+        if was_exam:
+            return self._examine(gain)
+        count = self.practices = self.practices + 1
+        self.losses, self.losses_squared = self.losses - gain, self.losses_squared + gain**2
+        if count > 2:  # fewer say nothing of their spread
+            variance = max(self.losses_squared - self.losses**2 / count, 0) / (count - 1)
+            self.lead = max(self.lead, self.losses / count - 2 * sqrt(variance / count))
+        return False
+
+    def _examine(self, gain: float) -> bool:
+        self.exams += 1
+        self.gains, self.gains_squared = self.gains + gain, self.gains_squared + gain**2
+        is_beaten = self.gains > sqrt((EVIDENCE + log(self.exams)) * self.gains_squared)
+        if is_beaten or self.gains <= 0:
+            self.gains = self.gains_squared = 0.0
         if is_beaten:
-            self.gains = self.squares = 0.0
+            self.verdicts, self.exams = self.verdicts + 1, 0
         return is_beaten
