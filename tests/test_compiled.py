@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from scipy import stats
 
 import resonant
@@ -57,3 +58,19 @@ def test_several_processes_can_fill_an_empty_cache_at_once(tmp_path):
     printed.append(start(tmp_path, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0])
     assert {text.split()[0] for text in printed} == {str(uniform(random_stream(0)))}
     assert list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_an_empty_file_in_the_cache_is_written_again(tmp_path, pattern):
+    expected = start(tmp_path, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0]
+    (damaged := next(tmp_path.rglob(pattern))).write_bytes(b"")
+    assert start(tmp_path, NUMBA_CACHE_DIR=str(tmp_path)).communicate()[0] == expected
+    assert damaged.stat().st_size
+
+
+def test_every_agent_runs_with_compilation_switched_off():
+    program = """from resonant.agents import AGENTS, agent_type
+for name in AGENTS:
+    print(agent_type(name)("CartPole-v1").insert_rules("IF pole_angle > 0 THEN 1").learn(60).predict([0] * 4)[0])"""
+    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert len(printed.split()) == 3

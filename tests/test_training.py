@@ -1,7 +1,9 @@
+import gymnasium
 import pytest
 
 import resonant
 from resonant import training
+from resonant.experience import runner
 from toy_tasks import Doors, Treadmill
 
 
@@ -53,3 +55,19 @@ def test_evaluation_caps_an_endless_task():
     result = resonant.evaluate(resonant.Falcon(Treadmill()), Treadmill(), episodes=2)
     assert result.lengths.tolist() == result.returns.tolist() == [10_000, 10_000]
     assert result.success_rate is None
+
+
+def test_episodes_that_our_cap_cut_short_never_count_as_solved(monkeypatch):
+    class Toll(Treadmill):
+        def step(self, action):
+            self.time += 1
+            return 0, -1.0, self.time == 40, False, {}
+
+        def reset(self, **keywords):
+            self.time = 0
+            return 0, {}
+
+    monkeypatch.setattr(runner, "STEP_CAP", 20)
+    monkeypatch.setattr(training, "PATIENCE_WHILE_FLAT", 1000)
+    gymnasium.register("Toll-v0", entry_point=Toll, reward_threshold=-30)
+    assert resonant.train(resonant.Falcon("Toll-v0", seed=0)).ending == "levelled off"

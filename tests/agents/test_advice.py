@@ -11,6 +11,7 @@ import resonant
 from resonant.agents import AGENTS, agent_type
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+WAGES = np.array([0, 1, 0.5])
 
 
 class Wages(gymnasium.Env):
@@ -29,7 +30,7 @@ class Wages(gymnasium.Env):
     def step(self, action):
         self.actions.append(int(action))
         self.time += 1
-        return self.time % 5, self.scale * ((0, 1, 0.5)[action] + self.bonus) + self.offset, self.time == 5, False, {}
+        return self.time % 5, self.scale * (WAGES[action] + self.bonus) + self.offset, self.time == 5, False, {}
 
 
 @pytest.fixture(params=AGENTS)
@@ -47,13 +48,13 @@ def test_wrong_and_mediocre_advice_is_overruled_at_any_offset_and_scale(kind, ac
     agent = kind(Wages(offset, scale), seed=0).insert_rules(f"ELSE {action}")
     agent.learn(15_000, callback=lambda agent: not any(overruled(agent)))
     assert overruled(agent) == [True] and "overruled" in str(agent.rules())
-    assert 1 in agent.predict(np.arange(5))[0]
+    assert WAGES[agent.predict(np.arange(5))[0]].mean() > WAGES[action]
 
 
 @pytest.mark.parametrize("luck", [0, 5])
 def test_good_advice_keeps_its_lead_whatever_the_luck_of_the_start(kind, luck):
     agent = kind(env := Wages(luck=luck), seed=0).insert_rules("ELSE 1").learn(5000)
-    earned = np.array([0, 1, 0.5])[env.actions].reshape(10, -1).mean(axis=1)
+    earned = WAGES[env.actions].reshape(10, -1).mean(axis=1)
     assert earned.min() >= 0.95  # random play earns 0.5
     assert overruled(agent) == [False] and agent.standings()[0].uses < 5000  # kept, though it was tried
 

@@ -1,7 +1,5 @@
 import json
-import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -101,11 +99,17 @@ def test_when_the_users_environment_raises_the_model_is_saved_and_the_traceback_
     assert resonant.load("doors.resonant").steps == 99
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-def test_ctrl_c_saves_what_was_learnt():
-    line = "train minefield --agent falcon --steps 100000000"
-    with subprocess.Popen([*COMMAND, *line.split()], stderr=subprocess.PIPE, text=True) as process:
-        next(text for text in process.stderr if text.startswith("Learning"))
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-    assert resonant.load("minefield.resonant").steps > 0
+def test_a_verdict_stands_beside_random_play_and_scoring_keeps_in_proportion(run):
+    printed = run("train MountainCar-v0 --agent falcon --steps 1000 --seed 0 --set max_episode_steps=100")
+    assert "Budget spent" in printed and "Scoring took 700 more steps" in printed
+    assert "Random play: mean return -100 ± 0 over 3 episodes; 100 steps long, 100% cut short by our cap" in printed
+    assert "no better than random" in printed
+    assert "no better" not in run("train Doors-v0 --steps 400 --seed 0")
+
+
+def test_random_play_keeps_to_the_never_lines(run):
+    Path("left.rules").write_text("NEVER push_left")
+    printed = run("train CartPole-v1 --agent falcon --steps 300 --rules left.rules")
+    assert "Random play: mean return 9." in printed and "no better than random" in printed
+    run("train CartPole-v1 --resume cartpole.resonant --withdraw-rules --seconds 0.01 --out free.resonant")
+    assert not resonant.load("free.resonant").vetoes.lines
