@@ -34,15 +34,9 @@ class PlainART:
             if all(passes):
                 return winner
             if tracking and passes[0]:
-                if self.is_settled(x, nodes[winner]):
-                    return winner
                 vigilance[0] = self.match(x, nodes[winner], 0) + 0.001
             choices[winner] = -1
         return -1
-
-    def is_settled(self, x, w):
-        """A chance to keep a node that match tracking is about to pass over."""
-        return False
 
     def learn(self, x):
         winner = self.search(x, [channel.vigilance for channel in self.channels], self.tracking)

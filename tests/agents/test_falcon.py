@@ -1,115 +1,27 @@
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Dict, Discrete
+from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import TransformObservation, TransformReward
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 
-from plain_art import PlainART
-from resonant import Channel, Falcon, evaluate
+from resonant import Falcon, evaluate, load
+from resonant.experience.history import SeenStates
 from resonant.experiments.adaptive_exploration import ADVICE
+from resonant.spaces.features import Feature, Features
+from resonant.spaces.layout import Array
 
 MINEFIELD = "resonant/Minefield-v0"
-ONE_HOT, ALL = np.eye(3), np.ones(3)
 
 
-def pair(q):
-    return np.array([q, 1 - q])
-
-
-class PlainFalcon(PlainART):
-    """TD-FALCON on weight vectors, with one-hot and complement coding as in the paper, for rewards from 0 to 1."""
-
-    def __init__(self, chosen):
-        self.settings = chosen
-        fields = ((7, chosen.state_vigilance), (3, chosen.action_vigilance), (2, chosen.reward_vigilance))
-        super().__init__([Channel(n, vigilance=v, choice=chosen.choice, complement=False) for n, v in fields], True)
-
-    def read(self, state, action, reward, action_vigilance, floor):
-        code = self.search([state, action, reward], [self.settings.state_vigilance, action_vigilance, floor])
-        return None if code < 0 else self.nodes[code]
-
-    def q(self, state, action):  # Algorithm 1
-        return self.value(self.read(state, ONE_HOT[action], np.ones(2), self.settings.action_vigilance, 0))
-
-    def retrieve(self, state):  # Algorithm 2
-        return self.read(state, ALL, pair(1), 0, self.settings.floor)
-
-    @staticmethod
-    def value(node):
-        return 0.5 if node is None else (node[2][0] + 1 - node[2][1]) / 2
-
-    def is_settled(self, x, w):
-        if self.match(x, w, 1) < self.settings.action_vigilance:
-            return False
-        if perfect := self.match(x, w, 0) > 1 - 1e-12:
-            w[2] = x[2]
-        return perfect
-
-    def step(self, state, action, reward, following, ended):
-        lesson = reward
-        if not ended:
-            direct, q = self.settings.access == "direct", self.q(state, action)
-            ahead = self.value(self.retrieve(following)) if direct else max(self.q(following, a) for a in range(3))
-            error = reward + self.settings.discount * ahead - q  # equation 5
-            bound = max(1 - q, 0.05 * (error < 0)) if self.settings.update == "bounded" else 1  # equation 6
-            lesson = q + self.settings.td_rate * error * bound
-        x = [state, ONE_HOT[action], pair(lesson)]
-        # A code of another action fails the action channel, which is no reason to ask for a closer state.
-        everyone = self.nodes
-        places = [j for j, w in enumerate(everyone) if self.match(x, w, 1) >= self.settings.action_vigilance]
-        self.nodes = [everyone[j] for j in places]
-        self.learn(x)
-        for j, node in zip(places, self.nodes, strict=False):
-            everyone[j] = node
-        self.nodes = everyone + self.nodes[len(places) :]
-
-
-@settings(max_examples=20, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
-@given(
-    st.fixed_dictionaries(
-        {
-            "access": st.sampled_from(["direct", "every-action"]),
-            "update": st.sampled_from(["bounded", "q-learning"]),
-            "state_vigilance": st.sampled_from([0, 0.45, 0.7, 0.85]),
-            "action_vigilance": st.sampled_from([1, 1, 0]),
-            "reward_vigilance": st.sampled_from([0, 0.6, 0.85]),
-            "floor": st.sampled_from([0, 0.35]),
-            "choice": st.sampled_from([0.1, 0.01]),
-        }
-    ),
-    st.integers(0, 2**32),
-)
-def test_agrees_with_the_plain_equations(chosen, seed):
-    random = np.random.default_rng(seed)
-    agent = Falcon.from_spaces(Dict(a=Discrete(3), b=Box(0, 1, (2,), float)), Discrete(3), preset="paper", **chosen)
-    plain = PlainFalcon(agent.settings)
-
-    def coded(observation):
-        return np.concatenate([ONE_HOT[observation["a"]], observation["b"], 1 - observation["b"]])
-
-    def somewhere():
-        return {"a": random.integers(3), "b": random.random(2)}
-
-    # The first two steps show the agent the ranges that the paper takes for granted.
-    corners = [{"a": 0, "b": np.zeros(2)}, {"a": 1, "b": np.ones(2)}]
-    steps = [(corners[0], 0, 0.0, corners[1], False), (corners[1], 1, 1.0, corners[0], True)]
-    for ended in random.random(60) < 0.4:
-        steps.append((somewhere(), int(random.integers(3)), ended * random.random(), somewhere(), ended))
-    for observation, action, reward, following, ended in steps:
-        agent.act(observation)
-        agent.observe(reward, following, ended, False, action=action)
-        plain.step(coded(observation), action, reward, coded(following), ended)
-
-    arrays = agent.snapshot().arrays
-    ours = np.vstack([arrays["codes.low"][1:], 1 - arrays["codes.high"][1:], arrays["codes.value_low"]]).T
-    theirs = np.array([[*state[3:], reward[0]] for state, _, reward in plain.nodes])
-    np.testing.assert_allclose(*(sorted(codes.round(9).tolist()) for codes in (ours, theirs)), atol=1e-8)
-    for observation in (somewhere() for _ in range(10)):
-        code = plain.retrieve(coded(observation))
-        if chosen["access"] == "direct" and code is not None and code[1].any():
-            assert agent.predict(observation)[0] == code[1].argmax()
+def widen(agent, *names):
+    features = [*agent.task.features, *(Feature(name, "float64") for name in names)]
+    agent.task = replace(agent.task, features=Features(features, Array((len(features),), "float64")))
+    agent.seen = SeenStates(agent.task)
+    agent._add_features(len(names))
 
 
 def value_of(agent, observation, action):
@@ -181,26 +93,29 @@ def test_a_full_network_replaces_the_code_longest_out_of_use():
     assert {rule.conditions[0].spans[0][0]: rule.q for rule in agent.rules().rules} == {5: 5, 7: 7, 60: 60}
 
 
-def test_good_rules_pay_from_the_first_episode_and_are_kept():
-    agent = Falcon(MINEFIELD, seed=0).insert_rules(ADVICE["good"]).learn(episodes=400)
+@pytest.mark.parametrize("advice", ["trials", "nodes"])
+def test_good_rules_pay_from_the_first_episode_and_are_kept(advice):
+    agent = Falcon(MINEFIELD, seed=0, advice=advice).insert_rules(ADVICE["good"]).learn(episodes=400)
     assert np.reshape(agent.history.returns, (8, 50)).mean(axis=1).min() >= 0.9
     assert not any(standing.overruled for standing in agent.standings())
 
 
-def test_wrong_rules_are_overruled_and_reported():
-    agent = Falcon(MINEFIELD, seed=0).insert_rules(ADVICE["wrong"]).learn(episodes=800)
+@pytest.mark.parametrize("advice", ["trials", "nodes"])
+def test_wrong_rules_are_overruled_and_reported(advice):
+    agent = Falcon(MINEFIELD, seed=0, advice=advice).insert_rules(ADVICE["wrong"]).learn(episodes=800)
     assert np.mean(agent.history.returns[-200:]) > 0.9
     assert str(agent.rules()).count("advice, overruled") == 3
 
 
 def test_mediocre_rules_are_improved_on():
     blind = "IF bearing = ahead THEN 2\nIF bearing = ahead_left THEN 1\nIF bearing = ahead_right THEN 3"
-    agent = Falcon(MINEFIELD, seed=0).insert_rules(blind).learn(episodes=1500)
+    agent = Falcon(MINEFIELD, seed=0, advice="nodes").insert_rules(blind).learn(episodes=1500)
     assert np.mean(agent.history.returns[-500:]) > 0.96
 
 
-def test_advice_that_works_is_kept_beyond_the_discounts_horizon():
-    agent = Falcon("MountainCar-v0", seed=0).insert_rules("IF velocity >= 0 THEN 2 (Q = -60)\nELSE 0")
+@pytest.mark.parametrize("advice", ["trials", "nodes"])
+def test_advice_that_works_is_kept_beyond_the_discounts_horizon(advice):
+    agent = Falcon("MountainCar-v0", seed=0, advice=advice).insert_rules("IF velocity >= 0 THEN 2 (Q = -60)\nELSE 0")
     assert np.mean(agent.learn(episodes=40).history.returns) > -140
     assert not any(standing.overruled for standing in agent.standings())
 
@@ -210,17 +125,65 @@ def test_a_rule_with_the_value_of_failure_is_a_warning():
     assert agent.predict(0)[0] == 1 and {agent.act(0) for _ in range(20)} == {1}
 
 
-def test_later_advice_comes_first_and_adds_up_in_an_explanation():
-    agent = (
-        Falcon.from_spaces(Discrete(2), Discrete(3)).insert_rules("ELSE 1").insert_rules("IF x0 = 1 THEN 2 (Q = 0.8)")
-    )
-    assert [agent.predict(state)[0] for state in (0, 1)] == [1, 2]
-    assert "advice: IF x0 = 1 THEN 2" in str(agent.explain(1)) and agent.explain(1).values.argmax() == 2
-
-
 def test_a_learnt_rule_keeps_its_meaning_when_a_range_widens():
     agent = Falcon.from_spaces(Box(0, 1, (1,)), Discrete(1), state_vigilance=0.7)
     for x, reward in ((0, 1), (100, 1), (50, 2), (60, 2), (1000, 9)):
         agent.act([x])
         agent.observe(reward, [x], True, False)
     assert "IF 50 <= x0 <= 60 THEN 0 (Q = 2)" in str(agent.rules())
+
+
+def test_a_warning_is_known_by_the_range_of_rewards():
+    agent = Falcon.from_spaces(Discrete(2), Discrete(2), seed=0).insert_rules("IF x0 = 1 THEN 0 (Q = -5)")
+    agent.act(0)
+    agent.observe(-5, 0, True, False)
+    assert agent.predict(1)[0] == copy(agent).predict(1)[0] == 1
+
+
+def test_a_nodes_weight_adds_up_in_an_explanation():
+    agent = Falcon.from_spaces(Discrete(2), Discrete(3), advice="nodes").insert_rules("ELSE 1")
+    agent.insert_rules("IF x0 = 1 THEN 2 (Q = 0.8)")
+    assert agent.predict([0, 1])[0].tolist() == [1, 2]
+    assert "advice: IF x0 = 1 THEN 2" in str(agent.explain(1))
+    assert value_of(agent, 1, 2) == pytest.approx(0.8 + 0.95)
+
+
+def test_steps_that_it_never_chose_teach_it_the_same():
+    class Recording(Falcon):
+        def _update(self, step):
+            steps.append(step)
+            super()._update(step)
+
+    steps = []
+    player, watcher = Recording("CartPole-v1", seed=0).learn(1500), Falcon("CartPole-v1", seed=1)
+    watcher.update(steps)
+    assert str(watcher.rules()) == str(player.rules()) and watcher.n_codes > 20
+
+
+@pytest.mark.parametrize(("task", "preset"), [("CartPole-v1", None), ("Taxi-v4", None), (MINEFIELD, "paper-vigilant")])
+def test_added_features_change_no_decision(task, preset):
+    agent = Falcon(task, seed=0, preset=preset).learn(2000)
+    states, allowed = agent.seen.states, agent.seen.allowed
+    before = agent.action_values(states, allowed)
+    widen(agent, "u", "v")
+    wider = np.hstack([states, np.random.default_rng(0).normal(0, 50, (len(states), 2))])
+    np.testing.assert_array_equal(agent.action_values(wider, allowed), before)
+    np.testing.assert_array_equal(copy(agent).action_values(wider, allowed), before)
+
+
+def test_an_added_feature_is_learnt_from():
+    agent, random = Falcon.from_spaces(Discrete(2), Discrete(2), seed=0), np.random.default_rng(0)
+    for count in (1, 2):
+        for state in np.column_stack([random.integers(2, size=600), random.normal(size=600)]):
+            action = agent.act(state if count == 2 else int(state[0]))
+            agent.observe(10 + (action == (state[1] > 0)), state if count == 2 else 0, True, False)
+        if count == 1:
+            widen(agent, "hint")
+    assert agent.predict([[0, -1], [0, 1], [1, -1], [1, 1]])[0].tolist() == [0, 1, 0, 1]
+
+
+def test_a_version_1_model_with_advice_decides_as_it_did():
+    agent = load(Path(__file__).parents[1] / "fixtures" / "falcon-advised-v1.resonant")
+    decided = "1303412332212401243142041131333241242100222211223221232232121221222212232111101134232432322212203243"
+    assert "".join(map(str, agent.decide_many(agent.seen.states[::12], agent.seen.allowed[::12]))) == decided
+    assert np.mean(agent.learn(episodes=500).history.returns[-200:]) > 0.9

@@ -9,7 +9,7 @@ import numpy as np
 from resonant.agents.trials import CONTROL, TRIAL, Trials
 from resonant.compiled import kernel, uniform
 from resonant.rules.rule import Rule, Veto
-from resonant.rules.table import first_trusted, tabulate
+from resonant.rules.table import first_match, first_trusted, tabulate
 from resonant.spaces.task import Task
 from resonant.storage import records
 from resonant.storage.arrays import Arrays, Saved, columns
@@ -57,11 +57,12 @@ class Advice:
         self._uses, self._overruled = self.records["uses"], self.records["overruled"]
         # A random start spreads the first trial out, rather than have every run dip at the same episode.
         self.trials = Trials(credit=uniform(stream) if self.rules else 0.0)
+        self.decides = True  # False where the learner weighs the rules itself, as Falcon's nodes do
         self.refresh()
 
     def refresh(self) -> None:
         """Drop the episode in hand, and take note of a change in the records."""
-        self.in_force = not self._overruled.all()
+        self.in_force = self.decides and not self._overruled.all()
         self._return, self._length, self._has_applied = 0.0, 0, False
 
     @property
@@ -75,6 +76,10 @@ class Advice:
     def match(self, state: np.ndarray, allowed: np.ndarray) -> int:
         """The number of the rule that decides here, or -1."""
         return first_trusted(self._table, self._actions, self._overruled, state, allowed) if self.in_force else -1
+
+    def first(self, state: np.ndarray, allowed: np.ndarray) -> int:
+        """The number of the first rule that holds here, overruled or not, or -1."""
+        return first_match(self._table, self._actions, state, allowed)
 
     def overwrite(self, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray) -> None:
         """In each state where a rule decides, put its action."""

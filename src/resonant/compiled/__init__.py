@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from resonant.compiled.internals import cache_on_disk
+from resonant.compiled.internals import cache_on_disk, writable
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -29,7 +29,7 @@ class Pinned:
 
     def __init__(self, compiled: Any) -> None:
         def first_call(*arguments: Any) -> Any:
-            self.call: Callable[..., Any] = compiled.compile(tuple(map(numba.typeof, arguments)))
+            self.call: Callable[..., Any] = compiled.compile(tuple(writable(numba.typeof(a)) for a in arguments))
             return self.call(*arguments)
 
         self.call = first_call if hasattr(compiled, "compile") else compiled  # plain Python where JIT is disabled

@@ -35,7 +35,15 @@ def _soft_falcon(header: Header, arrays: Tensors) -> None:
 
 
 def _falcon(header: Header, arrays: Tensors) -> None:
+    """Its rules weighed in as nodes, and go on doing so."""
+    settings, features = header["settings"], header["task"]["features"]
+    if header["advice"] or settings["values"] == "template":  # the latter are the presets
+        settings["advice"] = "nodes"
     _advice(header, arrays, arrays["advice.order"], arrays["advice.agreement"] < 0.5)
+    arrays["advice.dissent"] = 1 - arrays["advice.agreement"]
+    arrays["progress.advised"] = np.zeros(1)
+    arrays["progress.count"] = np.array([len(arrays["codes.action"])], np.int64)
+    arrays["progress.features"] = np.array([len(features)], np.int64)
 
 
 def _kohonen(header: Header, arrays: Tensors) -> None:

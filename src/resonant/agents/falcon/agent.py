@@ -1,38 +1,25 @@
-"""The Falcon agent: its arrays, and how they read as rules."""
+"""The Falcon agent: it holds the network, and hands it to the kernels."""
 
 import numpy as np
 
 from resonant.agents.agent import Agent
-from resonant.agents.falcon import choice, learning
-from resonant.agents.falcon.codes import (
-    BOX,
-    DISCRETE,
-    HIGH,
-    KEY,
-    LEAST,
-    LOW,
-    MOST,
-    NONE,
-    SCALE,
-    SIZE,
-    USED,
-    VISITS,
-    rebuild,
-)
-from resonant.agents.falcon.dials import PROGRESS, first_dials, is_discrete
+from resonant.agents.falcon import choice, describe, learning, network
+from resonant.agents.falcon.codes import rebuild
+from resonant.agents.falcon.network import BOX, KEY, LEAST, MOST, USED, VISITS, Network, new_search
+from resonant.agents.falcon.nodes import NO_NODE, OVERRULED, Node, warns
 from resonant.agents.falcon.settings import FalconSettings
 from resonant.compiled import Pinned
-from resonant.experience.transitions import OWN, Transition
-from resonant.rules.explanation import Explanation, Part
-from resonant.rules.policy import GREEDY
-from resonant.rules.rule import Condition, Rule
-from resonant.rules.table import tabulate
+from resonant.experience.transitions import WATCHED, Transition
+from resonant.networks.fusion_art.equations import NONE
+from resonant.rules.explanation import Explanation
+from resonant.rules.printer import format_rule
+from resonant.rules.rule import Rule
 from resonant.spaces.features import MAX_MAGNITUDE
-from resonant.storage.arrays import Arrays, Saved
+from resonant.storage.arrays import Arrays, Saved, columns
 
 LARGEST_VALUE = 1e6 * MAX_MAGNITUDE  # above the largest reward, paid for ever at the largest discount
 
-_choose, _step = Pinned(learning.choose), Pinned(learning.step)
+_choose, _decide, _update = Pinned(choice.choose), Pinned(choice.decide), Pinned(learning.update)
 
 
 class Falcon(Agent[FalconSettings]):
@@ -40,172 +27,158 @@ class Falcon(Agent[FalconSettings]):
 
     name = "falcon"
     settings_type = FalconSettings
-    _among: np.ndarray | None  # the actions from which the next was planned
+    _net: Network
+    _last: Transition
+    _planned: int  # the action for its next state, or NONE
 
     @property
     def n_codes(self) -> int:
-        return int(self._dials["count"][0])
+        return int(self._net.progress["count"][0])
 
     def reset_exploration(self) -> None:
         """Put epsilon and the temperature back to their first values. Adaptive exploration has no schedule."""
-        self._dials["episodes"] = 0
+        self._net.progress["episodes"] = 0
 
     def _build(self) -> None:
-        features = self.task.features
-        self._frame = np.zeros((4, len(features)))
-        self._frame[LOW], self._frame[HIGH], self._frame[SCALE] = np.inf, -np.inf, 1
-        self._frame[DISCRETE] = [is_discrete(feature) for feature in features]
-        self._dials = first_dials(self.settings, features, len(self.task.actions))
-        self._table, self._nodes = tabulate([]), _nodes([])
-        self._hold(np.zeros((BOX + 2 * len(features), 0)))
-        self._cut()
+        progress = np.zeros(1, (np.record, network.PROGRESS))
+        progress[["high", "idle", "features"]] = 1, -np.inf, len(self.task.features)
+        parameters = network.parameters(self.settings, list(self.task.features))
+        self._net = Network(np.zeros((BOX, 0)), np.zeros(0, network.RANGE), parameters, progress)
+        self._add_features(len(self.task.features))
+        self._make_room()
 
-    def _hold(self, codes: np.ndarray) -> None:
-        """Keep these codes, with space for as many again."""
-        roomy = np.zeros((len(codes), 2 * codes.shape[1] + 64))
-        roomy[:, : codes.shape[1]] = codes
-        self._room = choice.new_room.py_func(roomy, len(self.task.actions))
-        self._codes, self._capacity = roomy, roomy.shape[1]
+    def _add_features(self, count: int) -> None:
+        """The last features are new. A code ignores them until it next learns, so every decision stays as it was."""
+        unmet = [(np.inf, -np.inf, network.is_discrete(feature)) for feature in list(self.task.features)[-count:]]
+        ranges = np.append(self._net.ranges, np.array(unmet, network.RANGE))
+        sides = np.tile([[np.inf], [-np.inf]], (count, self._net.codes.shape[1]))
+        self._net = self._net._replace(codes=np.vstack([self._net.codes, sides]), ranges=ranges)
+        self._rules_changed()
 
-    @property
-    def _knowledge(self) -> tuple[np.ndarray, ...]:
-        return self._codes, self._frame, self._dials, self._table, self._nodes
-
-    @property
-    def _actions(self) -> np.ndarray:
-        """Each code's action; one past the last for a code that has lost it."""
-        return self._codes[KEY, : self.n_codes].astype(np.int64) % (len(self.task.actions) + 1)
+    def _make_room(self) -> None:
+        """Space for as many codes again, and one."""
+        codes = np.pad(self._net.codes[:, : self.n_codes], ((0, 0), (0, self.n_codes + 1)))
+        self._net = self._net._replace(codes=codes)
+        self._search = new_search(self._net, len(self.task.actions))
 
     # Acting and learning
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        if self._among is allowed or (self._among is not None and self._among.tobytes() == allowed.tobytes()):
-            return self._planned
-        return _choose.call(*self._knowledge, self._room, self._stream, state, allowed)
+        action, self._planned = self._planned, NONE
+        if action == NONE or not (_same(state, self._last.next_state) and _same(allowed, self._last.next_allowed)):
+            node = self._node(state, allowed)[1]
+            action = _choose.call(self._net, self._search, self._stream, state, allowed, node)[0]
+        return action
 
-    def _update(self, transition: Transition) -> None:
-        state, allowed, action, reward, next_state, next_allowed, terminated, truncated, origin = transition
-        if self._among is None and origin != OWN:
-            self._choose(state, allowed)
-        # The search that values the next state also chooses its action.
-        self._planned, count = _step.call(
-            self._codes, self._frame, self._dials, self._table, self._nodes, self._room, self._stream,
-            state, action, reward, next_state, next_allowed, terminated, truncated,
-        )  # fmt: skip
-        self._among = None if terminated or truncated else next_allowed
-        if count == self._capacity:
-            self._hold(self._codes)
+    def _update(self, step: Transition) -> None:
+        if step.origin == WATCHED:  # others' arrays may have any layout
+            step = Transition._make(part.copy() if isinstance(part, np.ndarray) else part for part in step)
+        rule, node = self._node(step.state, step.allowed)
+        next_node = self._node(step.next_state, step.next_allowed)[1]
+        outcome = _update.call(self._net, self._search, self._stream, step, node, next_node)
+        self._planned, count, dissent, widened = outcome
+        self._last = step
+        if rule != NONE:
+            record = self._advice.records[rule]
+            record["uses"] += step.action == node.action
+            record["matches"], record["dissent"], record["overruled"] = 1, dissent, dissent > OVERRULED
+        if widened and self._stated:
+            self._place_advice()
+        if count == len(self._search.extents):
+            self._make_room()
 
     def _cut(self) -> None:
         self._planned = NONE
-        self._among = None
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return choice.decide(*self._knowledge, state, allowed, draw)
+        # A search of its own, as several threads may decide at once; copies, as the arrays may have any layout.
+        search = new_search(self._net, len(allowed))
+        return _decide.call(self._net, search, state.copy(), allowed.copy(), self._node(state, allowed)[1], draw)
 
     def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        return choice.decide_many(*self._knowledge, states, allowed, draws)
+        if self._advice.rules and not self._advice.decides:
+            return np.fromiter(map(self._greedy, states, allowed, draws), np.int64)
+        return choice.decide_many(self._net, new_search(self._net, allowed.shape[1]), states, allowed, draws)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        return choice.inspect(*self._knowledge, state, allowed)[4]
+        search = new_search(self._net, len(allowed))
+        choice.assess(self._net, search, state.copy(), allowed.copy(), self._node(state, allowed)[1], False)
+        return search.scores
 
     # Rules in and out
 
     def _rules_changed(self) -> None:
+        self._stated = {rule.q for rule in self._advice.rules if rule.q is not None}
+        self._place_advice()
         self._cut()
 
+    def _place_advice(self) -> None:
+        """Only as a node can a rule warn against its action. Whether it does depends on the range of values."""
+        decides = self.settings.advice == "trials" and not any(warns(self._net, q) for q in self._stated)
+        if decides != self._advice.decides:
+            self._advice.decides = decides
+            self._advice.refresh()
+
+    def _node(self, state: np.ndarray, allowed: np.ndarray) -> tuple[int, Node]:
+        """The number of the inserted rule that weighs in here, or NONE, and its node."""
+        if self._advice.decides or not self._advice.rules or (number := self._advice.first(state, allowed)) == NONE:
+            return NONE, NO_NODE
+        rule, record = self._advice.rules[number], self._advice.records[number]
+        dissent = float(record["dissent"] / max(record["matches"], 1))
+        return number, Node(rule.action, np.nan if rule.q is None else float(rule.q), dissent)
+
+    @property
+    def _actions(self) -> np.ndarray:
+        """Each code's action; one past the last for a code that has lost it."""
+        return self._net.codes[KEY, : self.n_codes].astype(np.int64) % (len(self.task.actions) + 1)
+
     def _learnt_rules(self) -> tuple[list[Rule], str]:
-        actions, order = self._actions, np.argsort(-self._codes[VISITS, : self.n_codes], kind="stable")
+        actions, order = self._actions, np.argsort(-self._net.codes[VISITS, : self.n_codes], kind="stable")
         order = order[actions[order] < len(self.task.actions)]
         how = "Learnt codes compete: the one that fits a state most tightly gives its action's Q, and the best Q wins."
-        return [self._as_rule(code, int(actions[code])) for code in order], how
-
-    def _as_rule(self, code: int, action: int) -> Rule:
-        """A code's box, less the sides that take in everything met so far."""
-        column, conditions = self._codes[:, code].tolist(), []
-        for index, (least, most, _, discrete) in enumerate(self._frame.T.tolist()):
-            feature, low, high = self.task.features[index], column[BOX + 2 * index], column[BOX + 2 * index + 1]
-            if discrete:
-                if low == high:
-                    conditions.append(Condition(index, ((low, high),)))
-            elif low > least or high < most:
-                low, high = (feature.rounded(end if feature.is_real else round(end)) for end in (low, high))
-                span = (
-                    (low, high) if low == high else (low if low > least else -np.inf, high if high < most else np.inf)
-                )
-                conditions.append(Condition(index, (span,)))
-        q = float(f"{(column[LEAST] + column[MOST]) / 2:.4g}")
-        return Rule(tuple(conditions), action, q, f"visits: {column[VISITS]:,.0f}")
+        return [describe.as_rule(self.task, self._net, code, int(actions[code])) for code in order], how
 
     def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        from resonant.rules.printer import format_rule
-
-        rule, bonus, familiar, winners, scores, extents = choice.inspect(*self._knowledge, state, allowed)
-        advised = self.advice[rule].action if rule != NONE else NONE
-        parts, untried = [], scores.copy()
-
-        def add(text: str, strength: float, action: int, share: float) -> None:
-            parts.append(Part(text, strength, np.where(np.arange(len(scores)) == action, share, 0.0)))
-            untried[action] = 0
-
-        for action in np.flatnonzero(winners != NONE).tolist():
-            code, count = winners[action], len(state)
-            fit = (count - extents[code]) / (self.settings.choice + count - self._codes[SIZE, code])  # equation 1
-            text = format_rule(self.task, self._as_rule(code, action))
-            add(text, fit, action, scores[action] - bonus * (action == advised))
-        if bonus:
-            share = scores[advised] if winners[advised] == NONE else bonus
-            add(f"advice: {format_rule(self.task, self.advice[rule])}", 1.0, advised, share)
-        if untried.any() or not parts:
-            parts.append(Part("no code resonates for these actions", 0.0, untried))
-        direct = self.settings.access == "direct" and rule == NONE
-        meaning = "choice value" if direct else "expected return" + (", plus the weight of advice" if bonus else "")
-        low, high = self._frame[LOW], self._frame[HIGH]
-        familiar = familiar and bool((np.maximum(low - state, state - high) <= high - low).all())  # not far outside
-        return Explanation(self.task, state, allowed, self._greedy(state, allowed, GREEDY), parts, meaning, familiar)
+        rule, node = self._node(state, allowed)
+        advice = "" if rule == NONE else format_rule(self.task, self._advice.rules[rule])
+        return describe.explain(self.task, self._net, state, allowed, node, advice)
 
     # Saving
 
     def _saved(self) -> dict[str, Saved]:
-        return {name: Saved(array) for name, array in self._arrays().items()}
-
-    def _arrays(self) -> dict[str, np.ndarray]:
-        codes = self._codes[:, : self.n_codes]
+        codes, ranges, count = self._net.codes[:, : self.n_codes], self._net.ranges, self.n_codes
+        value = -LARGEST_VALUE, LARGEST_VALUE
+        bounds = dict.fromkeys(network.PROGRESS.names or (), (0.0, LARGEST_VALUE))
+        bounds |= {"low": value, "idle": (-np.inf, value[1]), "count": (count, count), "features": (1, len(ranges))}
         return {
-            "codes.action": self._actions,
-            "codes.low": codes[BOX::2],
-            "codes.high": codes[BOX + 1 :: 2],
-            "codes.value_low": codes[LEAST],
-            "codes.value_high": codes[MOST],
-            "codes.visits": codes[VISITS],
-            "codes.last_used": codes[USED],
-            "features.low": self._frame[LOW],
-            "features.high": self._frame[HIGH],
-            **{f"progress.{name}": self._dials[name] for name in PROGRESS},
+            "codes.action": Saved(self._actions, 0, len(self.task.actions)),
+            "codes.low": Saved(codes[BOX::2], -MAX_MAGNITUDE, np.inf),
+            "codes.high": Saved(codes[BOX + 1 :: 2], -np.inf, MAX_MAGNITUDE),
+            "codes.value_low": Saved(codes[LEAST], *value),
+            "codes.value_high": Saved(codes[MOST], *value),
+            "codes.visits": Saved(codes[VISITS], low=1),
+            "codes.last_used": Saved(codes[USED], low=0),
+            "features.low": Saved(ranges["low"], -MAX_MAGNITUDE, np.inf),
+            "features.high": Saved(ranges["high"], -np.inf, MAX_MAGNITUDE),
+            **columns("progress", self._net.progress, **bounds),
         }
 
     def _restore(self, arrays: Arrays) -> None:
-        features, dials = len(self.task.features), self._dials
-        actions = arrays.take("codes.action", np.int64, (None,), 0, len(self.task.actions))
-        count = dials["count"] = len(actions)
-        codes = np.zeros((len(self._codes), count))
-        for name in PROGRESS:
-            least = {"low": -LARGEST_VALUE, "idle": -np.inf}.get(name, 0)
-            dials[name] = arrays.take(f"progress.{name}", float, (1,), least, LARGEST_VALUE)
-        codes[KEY], codes[VISITS] = actions, arrays.take("codes.visits", float, (count,), low=1)
-        codes[USED] = arrays.take("codes.last_used", float, (count,), low=0)
-        for row, end in enumerate(("low", "high")):
-            codes[LEAST + row] = arrays.take(f"codes.value_{end}", float, (count,), -LARGEST_VALUE, LARGEST_VALUE)
-            codes[BOX + row :: 2] = arrays.take(f"codes.{end}", float, (features, count), -MAX_MAGNITUDE, MAX_MAGNITUDE)
-            self._frame[LOW + row] = arrays.take(f"features.{end}", float, (features,), -np.inf, np.inf)
-        low, high = codes[BOX::2], codes[BOX + 1 :: 2]
-        if not ((self._frame[LOW, :, None] <= low) & (low <= high) & (high <= self._frame[HIGH, :, None])).all():
+        progress = self._net.progress[0]
+        progress.count = arrays.rows("codes.action")
+        self._net = self._net._replace(codes=np.zeros((len(self._net.codes), progress.count)))
+        arrays.fill(saved := self._saved())
+        low, high, ranges = saved["codes.low"].array.T, saved["codes.high"].array.T, self._net.ranges
+        if not ((ranges["low"] <= low) & ((low <= high) | (low - high == np.inf)) & (high <= ranges["high"])).all():
             raise ValueError("a code's box is inside out, or outside the features' ranges")
-        if not dials["low"] < dials["high"]:
+        if not progress.low < progress.high:
             raise ValueError("the range of values is empty")
-        rebuild(codes, self._frame, dials, len(self.task.actions), low.T.copy())
-        self._hold(codes.take(np.argsort(codes[KEY], kind="stable"), axis=1))
+        parameters = network.parameters(self.settings, list(self.task.features)[: progress.features])
+        self._net = self._net._replace(parameters=parameters)
+        self._make_room()
+        rebuild(self._net, saved["codes.action"].array, len(self.task.actions))
+        self._rules_changed()
 
 
-def _nodes(rules: list[Rule]) -> np.ndarray:
-    return np.array([(rule.action, np.nan if rule.q is None else rule.q, 1, 0) for rule in rules], choice.ADVICE)
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first is second or first.tobytes() == second.tobytes()

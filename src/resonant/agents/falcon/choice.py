@@ -1,256 +1,92 @@
-"""How Falcon picks an action (Subagdja, Algorithms 1, 2 and 4), and how far it heeds inserted rules."""
-
-from typing import Any, NamedTuple
+"""How Falcon picks an action (Subagdja, Algorithms 1, 2 and 4)."""
 
 import numpy as np
 
-from resonant.agents.falcon.codes import NONE, USED, VISITS, Network, inner, locate, measure, predict, retrieve, value
-from resonant.agents.falcon.dials import TINY
+from resonant.agents.falcon.codes import find, measure
+from resonant.agents.falcon.network import TINY, USED, VISITS, Network, Search
+from resonant.agents.falcon.nodes import NO_NODE, Node, estimate, weigh
+from resonant.agents.falcon.settings import ADAPTIVE, EPSILON_GREEDY, SOFTMAX
 from resonant.compiled import kernel, pick, uniform
-from resonant.rules.table import first_match
-
-ADAPTIVE, EPSILON_GREEDY, SOFTMAX = range(3)
-
-# An inserted rule's node. Its agreement is a running share of the times that experience bore it out.
-ADVICE = np.dtype([("action", np.int64), ("q", float), ("agreement", float), ("uses", np.int64)])
-AGREEMENT_RATE = 0.01
-OVERRULED = 0.5  # the agreement below which a rule counts for nothing
-PATIENCE = 100  # the visits of a code that halve the weight of advice on it
-FAILURE = 0.05  # the share of the range of values, from the bottom, in which an action is known to fail
+from resonant.networks.fusion_art.equations import NONE, inner
 
 
-class Survey(NamedTuple):
-    """The inserted rules, and what they and the network say of each action in one state."""
-
-    table: np.ndarray
-    advice: np.ndarray
-    winners: np.ndarray  # the code that speaks for the action, or NONE
-    scores: np.ndarray  # what the choice goes by
-    odds: np.ndarray
-
-
-@kernel(inline="always")
-def unpack(
-    codes: np.ndarray, frame: np.ndarray, dials: np.ndarray, table: np.ndarray, advice: np.ndarray, room: np.ndarray
-) -> tuple[Network, Survey]:
-    """Name an agent's arrays, and divide up the room in which a search works."""
-    actions = dials[0].actions
-    scores, odds, extents = room[:actions], room[actions : 2 * actions], room[4 * actions + 2 :]
-    places = room[2 * actions : 4 * actions + 2].view(np.int64)
-    net = Network(codes, frame, dials[0], places[actions:], extents)
-    return net, Survey(table, advice, places[:actions], scores, odds)
-
-
-@kernel(inline="always")
-def new_room(codes: np.ndarray, actions: int) -> np.ndarray:
-    return np.empty(4 * actions + 2 + codes.shape[1])
-
-
-@inner
-def _unknown(dials: Any) -> float:
-    """The worth of an action that no code speaks for: halfway from idling to the best. On the minefield it is 0.5."""
-    return dials.high if dials.idle == -np.inf else 0.5 * (dials.idle + dials.high)
-
-
-@inner
-def failure(dials: Any) -> float:
-    return dials.low + FAILURE * (dials.high - dials.low)
-
-
-@inner
-def worth(net: Network, survey: Survey, rule: int, action: int, code: int) -> float:
-    """Q(s, a), by the learnt code, else by the inserted rule."""
-    if code != NONE:
-        return value(net, code)
-    # A Q beyond what the rewards so far could add up to was meant for another discount, and says nothing here.
-    if (
-        rule != NONE
-        and survey.advice[rule].action == action
-        and net.dials.low <= survey.advice[rule].q <= net.dials.high
-    ):
-        return survey.advice[rule].q
-    return _unknown(net.dials)
-
-
-@inner
-def _trust(node: Any) -> float:
-    return max(0.0, (node.agreement - OVERRULED) / (1 - OVERRULED))
-
-
-@inner
-def _warns(dials: Any, node: Any) -> bool:
-    """As in the paper, a rule whose Q is that of failure teaches the agent to avoid its action.
-
-    Where the lowest value is that of paying for steps, it marks a long way to go, not a failure.
-    """
-    return dials.low <= node.q <= failure(dials) and not -np.inf < dials.idle < min(0.0, failure(dials))
-
-
-@inner
-def _caution(net: Network, survey: Survey, rule: int) -> float:
-    """By how much to lower the hope in untried actions, so that hope alone does not overturn advice that works.
-
-    That is a danger where steps cost: the values of a long way, however well chosen, sink towards that of idling.
-    """
-    dials = net.dials
-    if rule == NONE or dials.idle >= 0 or dials.arriving < 0.5 or survey.advice[rule].agreement < OVERRULED:
-        return 0.0
-    code = survey.winners[survey.advice[rule].action]
-    if code == NONE or value(net, code) < dials.idle * (1 + TINY):
-        return 0.0
-    return max(0.0, _unknown(dials) - value(net, code))
-
-
-@inner
-def assess(net: Network, survey: Survey, state: np.ndarray, allowed: np.ndarray, exploring: bool) -> tuple:
-    """Score every action. Return the rule that applies, what it adds to its action, and whether a code resonated."""
-    dials, winners, scores = net.dials, survey.winners, survey.scores
-    rule = first_match(survey.table, survey.advice["action"], state, allowed)
-    limit, discrete_limit, known = dials.state_limit, dials.discrete_limit, False
-    # A policy at work prefers whatever it knows, short of failure, to an action that it has never tried.
-    unknown = _unknown(dials) if exploring else dials.low + TINY * (dials.high - dials.low)
-    locate(net, state)
-    while True:
-        measure(net, state, net.starts[0], net.starts[-1], discrete_limit)
+@kernel(_nrt=False)
+def assess(net: Network, search: Search, state: np.ndarray, allowed: np.ndarray, node: Node, training: bool) -> tuple:
+    """Score every action. Return the best allowed one, the node's weight, and whether any code resonated."""
+    given, low, high = net.parameters[0], net.progress[0].low, net.progress[0].high
+    direct = given.direct > 0 and node.action == NONE
+    # With nothing better to go on, a policy at work asks the nearest codes.
+    for vigilance, differing in ((given.state_vigilance, given.differing), (-np.inf, np.inf)):
+        measure(net, search, state, np.int64(NONE), differing)
+        known = False
         for action in range(len(allowed)):
-            if dials.direct and rule == NONE:
-                winners[action], choice = retrieve(net, action, limit)
-                scores[action] = 0.0 if winners[action] == NONE else choice
-            else:
-                winners[action] = predict(net, action, limit)
-                scores[action] = unknown if winners[action] == NONE else value(net, winners[action])
-            known = known or (allowed[action] and winners[action] != NONE)
-        if known or exploring or rule != NONE or limit == np.inf:
+            code, search.scores[action] = find(net, search, action, vigilance, high if direct else np.nan, direct)
+            search.winners[action], known = code, known or (allowed[action] and code != NONE)
+        if known or training or node.action != NONE:
             break
-        limit = discrete_limit = np.inf  # with nothing better to go on, ask the nearest codes
-    bonus = 0.0
-    if rule != NONE:
-        action, trust = survey.advice[rule].action, _trust(survey.advice[rule])
-        if winners[action] != NONE:
-            trust *= PATIENCE / (PATIENCE + net.codes[VISITS, winners[action]])
-        elif trust > 0:
-            scores[action] = worth(net, survey, rule, action, winners[action])
-        # At full trust, advice outranks an untried action unless it is known to fail.
-        bonus = trust * max(_unknown(dials) - failure(dials), failure(dials) - dials.low)
-        bonus = -bonus if _warns(dials, survey.advice[rule]) else bonus
-        scores[action] += bonus
-        caution = _caution(net, survey, rule) if exploring else 0.0
-        for other in range(len(scores)):
-            scores[other] -= caution if winners[other] == NONE else 0.0
-    return rule, bonus, known and limit < np.inf
+    for action, code in enumerate(search.winners):
+        if direct:
+            search.scores[action] *= code != NONE
+        elif training or code != NONE:
+            search.scores[action] = estimate(net, search, node, action)
+        else:  # a policy at work prefers whatever it knows, short of failure, to an action that it has never tried
+            search.scores[action] = low + TINY * (high - low)
+    weight = 0.0 if node.action == NONE else weigh(net, search, node)
+    best = NONE
+    for action in range(len(allowed)):
+        if allowed[action] and (best == NONE or search.scores[action] > search.scores[best]):
+            best = action
+    return best, weight, known and vigilance > -np.inf
 
 
 @inner
-def best(scores: np.ndarray, allowed: np.ndarray) -> int:
-    leader = NONE
-    for action in range(len(scores)):
-        if allowed[action] and (leader == NONE or scores[action] > scores[leader]):
-            leader = action
-    return leader
-
-
-@inner
-def _sample(dials: Any, survey: Survey, rule: int, allowed: np.ndarray, draw: float) -> int:
-    """Draw an action. Ties are broken at random, which is all of Algorithm 4: with no code, all actions tie."""
-    left = max(0.0, 1 - dials.episodes / dials.decay_episodes)
-    epsilon = dials.epsilon * left if dials.exploration == EPSILON_GREEDY else 0.0
-    unit = 1.0 if dials.direct and rule == NONE else dials.high - dials.low
-    temperature = dials.temperature * left * unit if dials.exploration == SOFTMAX else 0.0
-    scores, odds = survey.scores, survey.odds
-    top = scores[best(scores, allowed)]
-    for action in range(len(odds)):
-        if not allowed[action]:
-            odds[action] = 0.0
-        elif draw < epsilon or scores[action] == top:
-            odds[action] = 1.0
+def _sample(net: Network, scores: np.ndarray, best: int, allowed: np.ndarray, node: Node, draw: float) -> int:
+    """Turn the scores into odds, and draw. Ties fall at random, which is all of Algorithm 4: with no code, all tie."""
+    given, top = net.parameters[0], scores[best]
+    left = max(0.0, 1 - net.progress[0].episodes / given.decay_episodes)
+    epsilon = given.epsilon * left if given.exploration == EPSILON_GREEDY else 0.0
+    unit = 1.0 if given.direct and node.action == NONE else net.progress[0].high - net.progress[0].low
+    temperature = given.temperature * left * unit if given.exploration == SOFTMAX else 0.0
+    for action, score in enumerate(scores):
+        if draw < epsilon or score == top or not allowed[action]:
+            scores[action] = allowed[action]
         else:
-            odds[action] = np.exp((scores[action] - top) / temperature) if temperature > 0 else 0.0
-    return pick(odds, draw / epsilon if draw < epsilon else (draw - epsilon) / (1 - epsilon))
+            scores[action] = np.exp((score - top) / temperature) if temperature > 0 else 0.0
+    return pick(scores, draw / epsilon if draw < epsilon else (draw - epsilon) / (1 - epsilon))
 
 
-@inner
-def _visits(net: Network, code: int) -> float:
-    return 0.0 if code == NONE else net.codes[VISITS, code]
-
-
-@inner
-def select(net: Network, survey: Survey, rule: int, allowed: np.ndarray, stream: np.ndarray) -> int:
-    """The action to train with in the assessed state."""
-    dials, winners = net.dials, survey.winners
-    dials.rule, dials.caution = rule, _caution(net, survey, rule)
-    if rule != NONE and winners[survey.advice[rule].action] != NONE:
-        _judge(net, survey, survey.advice[rule], allowed)
-    for code in winners:
+@kernel(_nrt=False, nogil=False)
+def choose(
+    net: Network, search: Search, stream: np.ndarray, state: np.ndarray, allowed: np.ndarray, node: Node
+) -> tuple[int, int]:
+    """The action to train with, and the best one."""
+    best = assess(net, search, state, allowed, node, np.bool_(True))[0]
+    chosen, visits = _sample(net, search.scores, best, allowed, node, uniform(stream)), search.scores
+    for action, code in enumerate(search.winners):
+        visits[action] = 0.0 if code == NONE else net.codes[VISITS, code]
         if code != NONE:
-            net.codes[USED, code] = dials.clock
-    chosen = _sample(dials, survey, rule, allowed, uniform(stream))
-    if dials.exploration == ADAPTIVE and uniform(stream) < dials.curiosity:
-        # A good enough action would otherwise keep a better one untried, or unlucky once, for ever.
-        for action in range(len(winners)):
-            neglected = _visits(net, winners[action]) ** 3 < _visits(net, winners[chosen])
-            survey.odds[action] = allowed[action] and neglected
-        other = pick(survey.odds, uniform(stream))
-        return chosen if other == NONE else other
-    return chosen
+            net.codes[USED, code] = net.progress[0].clock
+    # A good enough action would otherwise keep a better one untried, or unlucky once, for ever. The chance is for each
+    # step of training, so it is higher where advice leaves few of them to the learner.
+    given, own = net.parameters[0], 1 - net.progress[0].advised
+    if given.exploration == ADAPTIVE and uniform(stream) * own < given.curiosity:
+        usual = visits[chosen]
+        for action in range(len(visits)):
+            search.scores[action] = allowed[action] and visits[action] < usual
+        other = pick(search.scores, uniform(stream))
+        chosen = chosen if other == NONE else other
+    return chosen, best
 
 
-@inner
-def _judge(net: Network, survey: Survey, node: Any, allowed: np.ndarray) -> None:
-    """Experience contradicts a rule where its action leads nowhere, or another is better beyond the noise."""
-    # Far from a goal all values are low, so that counts against a rule only while the goal is not being reached.
-    winners = survey.winners
-    advised = value(net, winners[node.action])
-    agrees = advised > failure(net.dials) or net.dials.arriving > 0.5
-    for action in range(len(winners)):
-        if allowed[action] and winners[action] != NONE:
-            agrees = agrees and value(net, winners[action]) <= advised + 0.5 * net.dials.error
-    node.agreement += AGREEMENT_RATE * ((agrees != _warns(net.dials, node)) - node.agreement)
+@kernel(_nrt=False)
+def decide(net: Network, search: Search, state: np.ndarray, allowed: np.ndarray, node: Node, draw: float) -> int:
+    best = assess(net, search, state, allowed, node, np.bool_(False))[0]
+    return best if draw < 0 else _sample(net, search.scores, best, allowed, node, draw)
 
 
 @kernel
-def decide(
-    codes: np.ndarray,
-    frame: np.ndarray,
-    dials: np.ndarray,
-    table: np.ndarray,
-    advice: np.ndarray,
-    state: np.ndarray,
-    allowed: np.ndarray,
-    draw: float,
-) -> int:
-    net, survey = unpack(codes, frame, dials, table, advice, new_room(codes, len(allowed)))
-    rule = assess(net, survey, state, allowed, np.bool_(False))[0]
-    return best(survey.scores, allowed) if draw < 0 else _sample(net.dials, survey, rule, allowed, draw)
-
-
-@kernel
-def decide_many(
-    codes: np.ndarray,
-    frame: np.ndarray,
-    dials: np.ndarray,
-    table: np.ndarray,
-    advice: np.ndarray,
-    states: np.ndarray,
-    allowed: np.ndarray,
-    draws: np.ndarray,
-) -> np.ndarray:
+def decide_many(net: Network, search: Search, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
     actions = np.empty(len(states), np.int64)
     for row in range(len(states)):
-        actions[row] = decide(codes, frame, dials, table, advice, states[row], allowed[row], draws[row])
+        actions[row] = decide(net, search, states[row], allowed[row], NO_NODE, draws[row])
     return actions
-
-
-@kernel
-def inspect(
-    codes: np.ndarray,
-    frame: np.ndarray,
-    dials: np.ndarray,
-    table: np.ndarray,
-    advice: np.ndarray,
-    state: np.ndarray,
-    allowed: np.ndarray,
-) -> tuple:
-    """What `decide` goes by: the rule, its bonus, whether the state is familiar, the winners, scores and extents."""
-    net, survey = unpack(codes, frame, dials, table, advice, new_room(codes, len(allowed)))
-    rule, bonus, familiar = assess(net, survey, state, allowed, np.bool_(False))
-    return rule, bonus, familiar, survey.winners, survey.scores, net.extents

@@ -1,40 +1,23 @@
-"""FALCON's network: fusion ART over a state, an action and a value (Subagdja, equations 1-4), in the task's units.
+"""FALCON's codes: fusion ART over a state, an action and a value, in the task's own units.
 
 A complement-coded template (w, w') is the box from w to 1 - w', so for M features |w| = M - the box's size and
 |x ^ w| = M - its extent, the size that it would have with x in it. A one-hot feature behaves as a side of length 0
 or, once it has met two values, 1. Storing boxes rather than weights lets ranges widen without changing what a code
-means, and makes a discrete feature one comparison however many values it has.
+means, and makes a discrete feature one comparison however many values it has. A side that a code has not met yet runs
+from infinity to minus infinity, and takes no part.
 
 Codes are kept in order of a key made from their discrete features and their action, so a search reads only the few
 that could resonate.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from resonant.agents.falcon.dials import TINY
+from resonant.agents.falcon.network import BOX, KEY, KNOWN, LEAST, MOST, SIZE, TINY, USED, VISITS, Network, Search
 from resonant.compiled import kernel
+from resonant.networks.fusion_art.equations import NONE, choice, compete, inner, learnt, resonates, tracked
 
-# The rows of `codes`, which has a column for each code. Feature i's side runs from row BOX + 2i to the next.
-KEY, LEAST, MOST, SIZE, VISITS, USED, BOX = range(7)
-# The rows of `frame`, which has a column for each feature.
-LOW, HIGH, SCALE, DISCRETE = range(4)
-
-NONE = -1
-TRACKING_STEP = 0.001  # by how much match tracking overshoots
-
-# These kernels allocate nothing, and counting references to their many arrays would take longer than their work.
-inner = kernel(_nrt=False, no_cpython_wrapper=True)
-
-
-class Network(NamedTuple):
-    codes: np.ndarray
-    frame: np.ndarray
-    dials: Any  # a record of `DIALS`
-    # For the state in hand: where each action's codes begin, then those that have lost their action, then the end.
-    starts: np.ndarray
-    extents: np.ndarray  # of each code
+# A polynomial hash, with two primes small enough that a key is a whole number in double precision.
+MULTIPLIER, MODULUS = 1_000_003, 4_294_967_291
 
 
 @inner
@@ -43,194 +26,166 @@ def value(net: Network, code: int) -> float:
 
 
 @inner
-def first_key(frame: np.ndarray, dials: Any, state: np.ndarray, actions: int) -> int:
+def _scale(net: Network, i: int) -> float:
+    """Features are scaled by the range met so far, as declared bounds may be missing, loose or wrong."""
+    met = net.ranges[i]
+    return 1.0 if met.is_discrete else 1 / max(met.high - met.low, 1e-200)  # finite, even for a constant
+
+
+@inner
+def _key(net: Network, state: np.ndarray, actions: int) -> float:
     """The key for this state and action 0. Where codes may span discrete values, it is the same for all states."""
     group = 0
-    if dials.discrete_limit < 1:
-        for i in range(len(state)):
-            if frame[DISCRETE, i]:
-                group = (group * 1_000_003 + int(max(-1e15, min(state[i], 1e15)))) % 4_294_967_291
-    return group * (actions + 1)
+    for i in range(len(state)):
+        if net.ranges[i].is_discrete and net.parameters[0].differing < 1:
+            group = (group * MULTIPLIER + int(max(-1e15, min(state[i], 1e15)))) % MODULUS
+    return group * (actions + 1.0)
 
 
 @inner
-def locate(net: Network, state: np.ndarray) -> None:
-    key, low = first_key(net.frame, net.dials, state, len(net.starts) - 2), np.int64(0)
-    for action in range(len(net.starts)):
-        low = net.starts[action] = _place(net.codes[KEY], low, net.dials.count, key + action)
-
-
-@inner
-def _place(keys: np.ndarray, low: int, end: int, key: float) -> int:
-    """The first place from low on whose key is not smaller. It is usually near, so the strides start short."""
-    stride = 1
-    while low + stride <= end and keys[low + stride - 1] < key:
-        low, stride = low + stride, 2 * stride
-    while stride > 1:
-        stride //= 2
-        if low + stride <= end and keys[low + stride - 1] < key:
-            low += stride
-    return low
-
-
-@inner
-def rivals(net: Network, action: int) -> tuple[int, int]:
-    """The codes that meet the action channel's vigilance."""
-    if net.dials.action_vigilance > 0:
-        return net.starts[action], net.starts[action + 1]
-    return net.starts[0], net.starts[-1]
+def _rivals(net: Network, search: Search, action: int) -> tuple[int, int]:
+    """The codes that meet the action channel's vigilance for this action; for NONE, all."""
+    if action != NONE and net.parameters[0].action_vigilance > 0:
+        return search.starts[action], search.starts[action + 1]
+    return search.starts[0], search.starts[-1]
 
 
 @kernel(_nrt=False, no_cpython_wrapper=True, fastmath={"nnan", "nsz"})
-def measure(net: Network, state: np.ndarray, first: int, last: int, discrete_limit: float) -> None:
-    """Find the extents of these codes: infinite where more discrete features differ than the limit allows."""
-    extents = net.extents[first:last]
-    for j in range(len(extents)):
-        extents[j] = 0.0
-    for discrete in (1.0, 0.0):
+def measure(net: Network, search: Search, state: np.ndarray, action: int, differing: float) -> None:
+    """Find the state's codes, and the extents of the action's rivals: infinite where more discrete features differ."""
+    keys, key = net.codes[KEY, : net.progress[0].count], _key(net, state, len(search.winners))
+    code = np.searchsorted(keys, key)
+    for each in range(len(search.starts)):
+        while code < len(keys) and keys[code] < key + each:
+            code += 1
+        search.starts[each] = code
+    first, last = _rivals(net, search, action)
+    extents = search.extents[first:last]
+    extents[:] = 0.0
+    for discrete in (True, False):
         for i in range(len(state)):
-            if net.frame[DISCRETE, i] == discrete:
+            if net.ranges[i].is_discrete == discrete:
                 low, high = net.codes[BOX + 2 * i, first:last], net.codes[BOX + 2 * i + 1, first:last]
-                x, scale = state[i], net.frame[SCALE, i]
+                x, scale = state[i], _scale(net, i)
                 for j in range(len(extents)):
                     extents[j] += min(1.0, (max(high[j], x) - min(low[j], x)) * scale)
         if discrete:
             for j in range(len(extents)):
-                extents[j] = np.inf if extents[j] > discrete_limit else extents[j]
+                extents[j] = np.inf if extents[j] > differing else extents[j]
 
 
 @inner
-def reward_match(net: Network, code: int, least: float, most: float) -> float:
+def _reward_overlap(net: Network, code: int, least: float, most: float) -> float:
     """|x ^ w| on the reward channel, where x = (least, 1 - most) on the scale of values."""
     extent = max(net.codes[MOST, code], most) - min(net.codes[LEAST, code], least)
-    return 1 - extent / (net.dials.high - net.dials.low)
+    return 1 - extent / (net.progress[0].high - net.progress[0].low)
 
 
 @inner
-def compete(
-    net: Network, action: int, limit: float, least: float, most: float, weight: float, floor: float, bar: float
-) -> tuple[int, float]:
-    """Equations 1-3: the measured code with the highest choice value, and that value.
+def find(net: Network, search: Search, action: int, vigilance: float, q: float, direct: bool) -> tuple[int, float]:
+    """The measured code that wins for this action, or NONE for the uncommitted node, and its choice value.
 
-    It must have an extent within the limit, match the values from least to most up to the floor, and reach the bar
-    that the uncommitted node sets; otherwise the winner is NONE. `weight` is the reward channel's contribution.
+    The reward channel is shown (q, 1 - q), or (1, 1) where q is NaN. In `direct` access, the action channel is shown
+    all actions at once. At a vigilance of minus infinity, the nearest code wins however badly it fits.
     """
-    features, alpha = net.frame.shape[1], net.dials.choice
-    first, last = rivals(net, action)
-    extents, winner = net.extents[first:last], NONE
+    given, alpha, nearest = net.parameters[0], net.parameters[0].choice, vigilance == -np.inf
+    least, most = (net.progress[0].high, net.progress[0].low) if np.isnan(q) else (q, q)
+    gamma, floor = (1.0, 0.0 if nearest else given.floor) if direct else (given.reward_contribution, 0.0)
+    actions = len(search.winners)
+    uncommitted = choice(net.progress[0].features, given.inputs, alpha, 1.0)
+    uncommitted += choice(actions if direct else 1, actions, alpha, 1.0) + choice(1 + np.isnan(q), 2, alpha, gamma)
+    winner, best = NONE, -1.0 if nearest else uncommitted
+    first, last = _rivals(net, search, action)
+    extents, known = search.extents[first:last], net.codes[KNOWN, first:last]
     for j in range(len(extents)):
-        if extents[j] <= limit:
+        if resonates(known[j] - extents[j], known[j], vigilance):
             code = first + j
-            choice = (features - extents[j]) / (alpha + features - net.codes[SIZE, code])
-            if net.starts[action] <= code < net.starts[action + 1]:
-                choice += 1 / (alpha + 1)
-            if weight > 0:
-                match = reward_match(net, code, least, most)
-                if match < floor - TINY:
+            total = choice(known[j] - extents[j], known[j] - net.codes[SIZE, code], alpha, 1.0)
+            total += choice(search.starts[action] <= code < search.starts[action + 1], 1, alpha, 1.0)
+            if gamma > 0:
+                overlap = _reward_overlap(net, code, least, most)
+                if not resonates(overlap, 1, floor):
                     continue
-                choice += weight * match / (alpha + reward_match(net, code, np.inf, -np.inf))
-            if choice > bar + TINY:
-                winner, bar = code, choice
-    return winner, bar
+                total += choice(overlap, _reward_overlap(net, code, np.inf, -np.inf), alpha, gamma)
+            winner, best = compete(winner, best, code, total, TINY)
+    return winner, best
 
 
 @inner
-def predict(net: Network, action: int, limit: float) -> int:
-    """The code that gives Q(s, a) in Algorithm 1, which presents (1, 1) to the reward channel."""
-    dials = net.dials
-    weight = dials.reward_contribution
-    bar = dials.blank_state + 1 / (dials.choice + len(net.starts) - 2) + weight * 2 / (dials.choice + 2)
-    return compete(net, action, limit, dials.high, dials.low, weight, 0.0, bar if limit < np.inf else -1.0)[0]
+def learn(net: Network, search: Search, state: np.ndarray, action: int, q: float, target: float, rate: float) -> bool:
+    """Present the measured state, the action and its new Q. Say whether all boxes stayed as they were.
 
-
-@inner
-def retrieve(net: Network, action: int, limit: float) -> tuple[int, float]:
-    """This action's entry in Algorithm 2, which presents all actions at once and the highest value, (1, 0)."""
-    dials, actions = net.dials, len(net.starts) - 2
-    bar = dials.blank_state + actions / (dials.choice + actions) + 1 / (dials.choice + 2)
-    if limit < np.inf:
-        return compete(net, action, limit, dials.high, dials.high, 1.0, dials.floor, bar)
-    return compete(net, action, limit, dials.high, dials.high, 1.0, 0.0, -1.0)
-
-
-@inner
-def learn(net: Network, state: np.ndarray, action: int, lesson: float, target: float, damping: float) -> bool:
-    """Present the measured state, the action and the lesson (its new Q). Say whether any box changed.
-
-    Averaged values move towards the target itself, at their own rate times the damping.
+    Averaged values move towards the TD target instead, at their own rate times this one.
     """
-    codes, dials, features = net.codes, net.dials, len(state)
-    weight, limit = dials.reward_contribution, dials.state_limit
-    bar = dials.blank_state + 1 / (dials.choice + len(net.starts) - 2) + weight / (dials.choice + 2)
+    codes, given, vigilance = net.codes, net.parameters[0], net.parameters[0].state_vigilance
     while True:
-        code = compete(net, action, limit, lesson, lesson, weight, -np.inf, bar)[0]
+        code = find(net, search, action, vigilance, q, np.bool_(False))[0]
         if code == NONE:
-            _commit(net, state, action, lesson)
-            return True
-        inside = net.extents[code] < codes[SIZE, code] + TINY
-        agrees = reward_match(net, code, lesson, lesson) >= dials.reward_vigilance - TINY
-        # Where the state matches perfectly, match tracking has nowhere to go, so the code's value must give way.
-        resonates = agrees or net.extents[code] < TINY
-        if dials.averaged and (resonates or inside):
-            _average(net, code, target, damping)
+            _commit(net, search, state, action, q)
+            return False
+        extent, known = search.extents[code], codes[KNOWN, code]
+        inside = extent < codes[SIZE, code] + TINY
+        agrees = resonates(_reward_overlap(net, code, q, q), 1, given.reward_vigilance)
+        # Where the state matches perfectly, match tracking could only add a twin, so the code's value gives way.
+        accepted = agrees or (extent < TINY and given.overwrite > 0)
+        if given.averaged and (accepted or inside):
+            _average(net, code, target, rate)
         elif agrees:
-            _stretch(codes, LEAST, code, lesson, dials.learning_rate)
-        elif resonates:
-            codes[LEAST, code] = codes[MOST, code] = lesson
-        if resonates:
-            break
-        limit = net.extents[code] - TRACKING_STEP * features
-    codes[VISITS, code] += 1
-    codes[USED, code] = dials.clock
-    for i in range(features):
-        _stretch(codes, BOX + 2 * i, code, state[i], 1.0 if net.frame[DISCRETE, i] else dials.learning_rate)
-    if not inside:
-        codes[SIZE, code] = _size(codes, net.frame, code)
-    if code < net.starts[-2] and not net.starts[action] <= code < net.starts[action + 1]:
-        _refile(net, code, state, len(net.starts) - 2)  # two one-hot actions have nothing in common
-        return True
-    return not inside
+            _stretch(codes, LEAST, code, q, given.learning_rate)
+        elif accepted:
+            codes[LEAST, code] = codes[MOST, code] = q
+        if accepted:
+            _take_in(net, code, state)
+            if code < search.starts[-2] and not search.starts[action] <= code < search.starts[action + 1]:
+                _refile(net, search, code, state, len(search.winners))  # two one-hot actions have nothing in common
+            return inside and known == len(state)
+        vigilance = tracked(known - extent, known)
 
 
 @inner
-def _average(net: Network, code: int, target: float, damping: float) -> None:
+def _average(net: Network, code: int, target: float, rate: float) -> None:
     """A running mean that forgets. A single point has no spread of states to average over, so it forgets sooner."""
     codes, visits = net.codes, net.codes[VISITS, code] + 1
-    rate = damping * max(net.dials.averaging_rate, 1 / visits if codes[SIZE, code] > 0 else 1 / np.sqrt(visits))
+    rate *= max(net.parameters[0].averaging_rate, 1 / visits if codes[SIZE, code] > 0 else 1 / np.sqrt(visits))
     codes[LEAST, code] = codes[MOST, code] = value(net, code) + rate * (target - value(net, code))
 
 
 @inner
-def _stretch(codes: np.ndarray, row: int, code: int, x: float, rate: float) -> None:
-    """Equation 4 on one side of a box."""
-    if x < codes[row, code]:
-        codes[row, code] = (1 - rate) * codes[row, code] + rate * x
-    elif x > codes[row + 1, code]:
-        codes[row + 1, code] = (1 - rate) * codes[row + 1, code] + rate * x
-
-
-@inner
-def _commit(net: Network, state: np.ndarray, action: int, lesson: float) -> None:
-    codes, code = net.codes, net.dials.count
-    if code < min(net.dials.max_codes, codes.shape[1]):
-        net.dials.count += 1
+def _commit(net: Network, search: Search, state: np.ndarray, action: int, q: float) -> None:
+    """A new code, which in a full network replaces the one longest out of use."""
+    codes, code = net.codes, net.progress[0].count
+    if code < net.parameters[0].max_codes:
+        net.progress[0].count += 1
     else:
-        code = 0
-        for other in range(net.dials.count):
-            if codes[USED, other] < codes[USED, code]:
-                code = other
-    for i in range(len(state)):
-        codes[BOX + 2 * i, code] = codes[BOX + 2 * i + 1, code] = state[i]
-    codes[LEAST, code] = codes[MOST, code] = lesson
-    codes[SIZE, code], codes[VISITS, code], codes[USED, code] = 0, 1, net.dials.clock
-    _refile(net, code, state, action)
+        code = np.argmin(codes[USED, :code])
+    codes[BOX::2, code], codes[BOX + 1 :: 2, code] = np.inf, -np.inf
+    codes[LEAST, code], codes[MOST, code], codes[VISITS, code] = q, q, 0
+    _take_in(net, code, state)
+    _refile(net, search, code, state, action)
 
 
 @inner
-def _refile(net: Network, code: int, state: np.ndarray, action: int) -> None:
-    """Give a code of the located state this action, and move it to the end of those that have it."""
-    net.codes[KEY, code] = first_key(net.frame, net.dials, state, len(net.starts) - 2) + action
-    place = net.starts[action + 1] - (code < net.starts[action + 1])
+def _stretch(codes: np.ndarray, row: int, code: int, x: float, beta: float) -> None:
+    """Equation 4 on one side of a box. A side that is new to the code learns at rate 1."""
+    low, high = codes[row, code], codes[row + 1, code]
+    codes[row, code], codes[row + 1, code] = (x, x) if low > high else (learnt(low, x, beta), -learnt(-high, -x, beta))
+
+
+@inner
+def _take_in(net: Network, code: int, state: np.ndarray) -> None:
+    net.codes[VISITS, code] += 1
+    net.codes[USED, code] = net.progress[0].clock
+    for i in range(len(state)):
+        beta = 1.0 if net.ranges[i].is_discrete else net.parameters[0].learning_rate
+        _stretch(net.codes, BOX + 2 * i, code, state[i], beta)
+    _resize(net, code)
+
+
+@inner
+def _refile(net: Network, search: Search, code: int, state: np.ndarray, action: int) -> None:
+    """Give a code of the measured state this action, and move it to the end of those that have it."""
+    net.codes[KEY, code] = _key(net, state, len(search.winners)) + action
+    place = search.starts[action + 1] - (code < search.starts[action + 1])
     for row in range(len(net.codes)):
         span = net.codes[row, min(code, place) : max(code, place) + 1]
         moved, last = net.codes[row, code], len(span) - 1
@@ -244,36 +199,29 @@ def _refile(net: Network, code: int, state: np.ndarray, action: int) -> None:
 
 
 @inner
-def _size(codes: np.ndarray, frame: np.ndarray, code: int) -> float:
-    size = 0.0
-    for i in range(frame.shape[1]):
-        size += min(1.0, (codes[BOX + 2 * i + 1, code] - codes[BOX + 2 * i, code]) * frame[SCALE, i])
-    return size
-
-
-@inner
-def _rescale(codes: np.ndarray, frame: np.ndarray, count: int) -> None:
-    for i in range(frame.shape[1]):
-        frame[SCALE, i] = 1.0 if frame[DISCRETE, i] else 1 / max(frame[HIGH, i] - frame[LOW, i], 1e-200)
-    for code in range(count):
-        codes[SIZE, code] = _size(codes, frame, code)
+def _resize(net: Network, code: int) -> None:
+    known, size = 0, 0.0
+    for i in range(len(net.ranges)):
+        side = net.codes[BOX + 2 * i + 1, code] - net.codes[BOX + 2 * i, code]
+        if side >= 0:
+            known, size = known + 1, size + min(1.0, side * _scale(net, i))
+    net.codes[KNOWN, code], net.codes[SIZE, code] = known, size
 
 
 @inner
 def widen(net: Network, state: np.ndarray) -> None:
-    """Features are scaled by the range met so far, as declared bounds may be missing, loose or wrong."""
-    frame, widened = net.frame, False
-    for i in range(len(state)):
-        if not frame[LOW, i] <= state[i] <= frame[HIGH, i]:
-            widened = widened or not frame[DISCRETE, i]
-            frame[LOW, i], frame[HIGH, i] = min(frame[LOW, i], state[i]), max(frame[HIGH, i], state[i])
-    if widened:
-        _rescale(net.codes, frame, net.dials.count)
+    widened = False
+    for i, x in enumerate(state):
+        met = net.ranges[i]
+        widened = widened or not (met.is_discrete or met.low <= x <= met.high)
+        met.low, met.high = min(met.low, x), max(met.high, x)
+    for code in range(net.progress[0].count if widened else 0):
+        _resize(net, code)
 
 
 @kernel(_nrt=False)
-def rebuild(codes: np.ndarray, frame: np.ndarray, dials: np.ndarray, actions: int, corners: np.ndarray) -> None:
-    """Work out what a saved model leaves out. Each key holds only the code's action; a corner is a state in its box."""
-    _rescale(codes, frame, len(corners))
-    for code in range(len(corners)):
-        codes[KEY, code] += first_key(frame, dials[0], corners[code], actions)
+def rebuild(net: Network, code_actions: np.ndarray, actions: int) -> None:
+    """Work out what a saved model leaves out."""
+    for code in range(net.progress[0].count):
+        _resize(net, code)
+        net.codes[KEY, code] = _key(net, net.codes[BOX::2, code], actions) + code_actions[code]

@@ -6,13 +6,16 @@ from typing import Any, ClassVar
 
 from resonant.agents.settings import Settings, setting
 
+ADVICE = ("trials", "nodes")
 UPDATES = ("q-learning", "bounded", "sarsa")
 EXPLORATIONS = ("adaptive", "epsilon-greedy", "softmax")
+Q_LEARNING, BOUNDED, SARSA = ADAPTIVE, EPSILON_GREEDY, SOFTMAX = range(3)  # their places, for the kernels
 
 _AS_PUBLISHED = {
     "access": "direct",
     "update": "bounded",
     "values": "template",
+    "advice": "nodes",
     "discount": 0.9,
     "category_vigilance": 0.0,
     "reward_contribution": 1.0,
@@ -24,8 +27,12 @@ _AS_PUBLISHED = {
 class FalconSettings(Settings):
     PRESETS: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         # Exactly as printed. With no vigilance nothing ever mismatches, so this learns nothing.
-        "paper": {**_AS_PUBLISHED, "state_vigilance": 0, "action_vigilance": 0, "reward_vigilance": 0, "floor": 0},
-        # The same algorithm with vigilances that work on the minefield.
+        "paper": {
+            **_AS_PUBLISHED,
+            **dict.fromkeys(["state_vigilance", "action_vigilance", "reward_vigilance", "floor"], 0),
+            **dict.fromkeys(["overwrite", "final_reward"], False),
+        },
+        # With the changes that it takes to learn the minefield.
         "paper-vigilant": {**_AS_PUBLISHED, "state_vigilance": 0.8, "reward_vigilance": 0.9},
     }
 
@@ -37,6 +44,9 @@ class FalconSettings(Settings):
     values: str = setting(
         "averaged", "a code's Q is a running mean, or a template that only widens", choices=("averaged", "template")
     )
+    advice: str = setting("trials", "inserted rules decide until trials overrule them, or weigh in", choices=ADVICE)
+    final_reward: bool = setting(True, "an episode's last Q is its reward outright, not a TD step towards that")
+    overwrite: bool = setting(True, "a code that matches the state perfectly takes a Q that it disagrees with")
     discount: float = setting(0.9, "what a reward is worth one step earlier", 0, 0.9999)
     td_rate: float = setting(0.5, "the share of the TD error that enters the value presented to the network", 0, 1)
     averaging_rate: float = setting(0.1, "the least share of the TD error by which an averaged Q moves", 0, 1)

@@ -15,7 +15,7 @@ SMALLEST = 1e-20  # stands in for a denominator of zero
 inner = kernel(_nrt=False, no_cpython_wrapper=True)
 
 
-@inner
+@kernel
 def choice(overlap: float, norm: float, alpha: float, gamma: float) -> float:
     """Equation 1: one channel's term of the choice value T."""
     return gamma * overlap / max(alpha + norm, SMALLEST)

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from resonant.compiled.internals import LANES, OUT
 from resonant.messages import whole_number
 from resonant.networks.fusion_art.equations import NONE
-from resonant.networks.fusion_art.lanes import LANES, OUT
 from resonant.networks.fusion_art.search import CHANNEL, present
 
 Inputs = Sequence[ArrayLike | None]
@@ -55,10 +55,10 @@ class FusionART:
         if not isinstance(channels, Sequence) or not channels or not all(isinstance(c, Channel) for c in channels):
             raise ValueError("channels must be a list of one or more Channel, such as [Channel(4), Channel(2)]")
         self.channels, self.match_tracking = tuple(channels), bool(match_tracking)
-        self._table = np.zeros(len(channels), CHANNEL)
-        for name in ("size", "vigilance", "choice", "learning_rate", "contribution"):
+        self._table = np.zeros(len(channels), (np.record, CHANNEL))
+        for name in ("vigilance", "choice", "learning_rate", "contribution"):
             self._table[name] = [getattr(channel, name) for channel in channels]
-        self._table["index"] = range(len(channels))
+        self._table["index"], self._table["inputs"] = range(len(channels)), [channel.size for channel in channels]
         self._table["last"] = np.cumsum([channel.width for channel in channels])
         self._table["first"][1:] = self._table["last"][:-1]
         width = int(self._table["last"][-1])
@@ -133,7 +133,7 @@ class FusionART:
         if len({len(part) for part in parts}) > 1:
             raise ValueError(f"each channel needs as many patterns, but they have {[len(part) for part in parts]}")
         table = self._table[given]
-        table["column"] = table["size"].cumsum() - table["size"]
+        table["column"] = table["inputs"].cumsum() - table["inputs"]
         return table, np.ascontiguousarray(np.hstack(parts) if len(parts) > 1 else parts[0])
 
     def _grow(self) -> None:

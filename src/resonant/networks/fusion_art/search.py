@@ -10,17 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from resonant.compiled import kernel
+from resonant.compiled.internals import LANES, OUT, add_products, next_reaching, subtract_excess
 from resonant.networks.fusion_art.equations import NONE, SLACK, choice, compete, learnt, resonates, tracked
-from resonant.networks.fusion_art.lanes import LANES, OUT, add_products, next_reaching, subtract_excess
 
 SUMMED = 32  # weights that are added up in 16 bits at a time; more would need a coarser sketch
 LEVELS = 2**16 // SUMMED - 1  # the sketch's steps from 0 to 1
 ROUNDING = 2.0**-22  # the relative error of four operations in single precision
 
-# A channel's weights run from `first` to `last`, and its inputs start at `column`.
+# A channel's weights run from `first` to `last`, and its `inputs` start at `column`. For the pattern in hand, `norm` is
+# |x| and `screening` the vigilance by which categories are screened.
 CHANNEL = np.dtype(
-    [(name, np.int64) for name in ("index", "first", "last", "column", "size")]
-    + [(name, float) for name in ("vigilance", "choice", "learning_rate", "contribution")]
+    [(name, np.int64) for name in ("index", "first", "last", "column", "inputs")]
+    + [(name, float) for name in ("vigilance", "choice", "learning_rate", "contribution", "norm", "screening")]
 )
 
 inlined = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
@@ -35,8 +36,6 @@ class Search(NamedTuple):
     totals: np.ndarray  # blocks x channels x 2 x LANES: |w| in levels, and the T of one level of overlap, rounded up
     x: np.ndarray
     levels: np.ndarray  # x in levels, rounded up
-    input_norms: np.ndarray  # each channel's |x|
-    vigilance: np.ndarray  # each channel's, in this search
     overlaps: np.ndarray  # blocks x channels x LANES: at least |x ^ w|, in levels
     bounds: np.ndarray  # blocks x LANES: at least T, or OUT where the category cannot resonate
     peaks: np.ndarray  # each block's highest bound
@@ -60,8 +59,6 @@ def present(
         *net,
         np.empty(width),
         np.empty(width, np.uint16),
-        np.empty(len(channels)),
-        np.empty(len(channels)),
         np.empty((blocks, len(channels), LANES), np.float32),
         np.empty((blocks, LANES), np.float32),
         np.empty(blocks, np.float32),
@@ -85,10 +82,10 @@ def _search(search: Search, blocks: int, inputs: np.ndarray, row: int, learning:
     uncommitted = 0.0  # the choice value of the node whose weights are all 1
     for k in range(len(search.channels)):
         channel = search.channels[k]
-        norm = search.input_norms[k] = _encode(search, k, inputs[row, channel.column : channel.column + channel.size])
-        uncommitted += choice(norm, channel.last - channel.first, channel.choice, channel.contribution)
+        channel.norm = _encode(search, k, inputs[row, channel.column : channel.column + channel.inputs])
+        uncommitted += choice(channel.norm, channel.last - channel.first, channel.choice, channel.contribution)
         # With match tracking, only the first channel decides which category is tested next.
-        search.vigilance[k] = 0.0 if tracking and k > 0 else channel.vigilance
+        channel.screening = 0.0 if tracking and k > 0 else channel.vigilance
         # |x ^ w| is |w| less what the weights exceed their inputs by, which the sketch can only understate.
         for block in range(blocks):
             before, overlaps = search.totals[block, channel.index, 0], search.overlaps[block, k]
@@ -98,9 +95,9 @@ def _search(search: Search, blocks: int, inputs: np.ndarray, row: int, learning:
                 before = overlaps
     while True:
         winner = _winner(search, blocks, uncommitted - SLACK if learning else -SLACK)
-        if winner == NONE or not tracking or _others_resonate(search, winner):
+        if winner == NONE or not tracking or _choice_value(search, winner, True) > OUT:
             return winner
-        search.vigilance[0] = tracked(_sums(search, winner, 0)[0], search.input_norms[0])
+        search.channels[0].screening = tracked(_sums(search, winner, 0)[0], search.channels[0].norm)
 
 
 @inlined
@@ -124,8 +121,9 @@ def _winner(search: Search, blocks: int, bar: float) -> int:
     for block in range(blocks):
         before = search.zeros
         for k in range(len(search.channels)):
-            least = np.float32((search.vigilance[k] - ROUNDING) * search.input_norms[k] * LEVELS)
-            gains = search.totals[block, search.channels[k].index, 1]
+            channel = search.channels[k]
+            least = np.float32((channel.screening - ROUNDING) * channel.norm * LEVELS)
+            gains = search.totals[block, channel.index, 1]
             peaks[block] = add_products(before, search.overlaps[block, k], gains, least, bounds[block])
             before = bounds[block]
         if peaks[block] >= peak:
@@ -134,13 +132,13 @@ def _winner(search: Search, blocks: int, bar: float) -> int:
         return NONE
     # The category with the highest bound usually wins, and its true choice value rules out nearly all the rest.
     favourite = top * LANES + next_reaching(bounds[top], peak, 0)
-    favoured = _choice_value(search, favourite)
+    favoured = _choice_value(search, favourite, False)
     winner, best, cut = NONE, bar, min(peak, np.float32(max(bar, favoured)))
     for block in range(blocks):
         lane = next_reaching(bounds[block], cut, 0) if peaks[block] >= cut else LANES
         while lane < LANES:
             category = block * LANES + lane
-            value = favoured if category == favourite else _choice_value(search, category)
+            value = favoured if category == favourite else _choice_value(search, category, False)
             winner, best = compete(winner, best, category, value, 0.0)
             lane = next_reaching(bounds[block], cut, lane + 1)
     return winner
@@ -158,23 +156,15 @@ def _sums(search: Search, category: int, k: int) -> tuple[float, float]:
 
 
 @inlined
-def _choice_value(search: Search, category: int) -> float:
-    """T, or OUT for a category that does not resonate."""
+def _choice_value(search: Search, category: int, strictly: bool) -> float:
+    """T, or OUT for a category that fails the screening or, `strictly`, the channels' own vigilance."""
     value = 0.0
     for k in range(len(search.channels)):
-        overlap, norm = _sums(search, category, k)
-        if not resonates(overlap, search.input_norms[k], search.vigilance[k]):
+        channel, (overlap, norm) = search.channels[k], _sums(search, category, k)
+        if not resonates(overlap, channel.norm, channel.vigilance if strictly else channel.screening):
             return OUT
-        value += choice(overlap, norm, search.channels[k].choice, search.channels[k].contribution)
+        value += choice(overlap, norm, channel.choice, channel.contribution)
     return value
-
-
-@inlined
-def _others_resonate(search: Search, category: int) -> bool:
-    for k in range(1, len(search.channels)):
-        if not resonates(_sums(search, category, k)[0], search.input_norms[k], search.channels[k].vigilance):
-            return False
-    return True
 
 
 @inlined
