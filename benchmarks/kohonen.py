@@ -1,4 +1,4 @@
-"""The figures of docs/kohonen.md. Usage: python benchmarks/kohonen.py [mazes] [tasks] [advice] [speed] [scale]"""
+"""The figures of docs/benchmarks/kohonen.md. Usage: python benchmarks/kohonen.py [mazes] [tasks] [speed] [scale]"""
 
 import resource
 import sys
@@ -76,20 +76,6 @@ def tasks():
         print(f"{task:16} {episodes:5} episodes: {np.mean(returns):.3f} ({min(returns):.3f} to {max(returns):.3f})")
 
 
-def advice():
-    print("CartPole-v1, 10 seeds: mean return in episodes 1-20 and 481-500, worst twentieth, runs that overruled")
-    examples = Path(__file__).parents[1] / "examples"
-    for name in (None, "cartpole", "cartpole_partial", "cartpole_wrong"):
-        rules = name and examples / f"{name}.rules"
-        agents = [KohonenActorCritic("CartPole-v1", seed=seed) for seed in seeds(10)]
-        for agent in agents:
-            (agent.insert_rules(rules) if rules else agent).learn(episodes=500)
-        curve = np.mean([agent.history.returns for agent in agents], axis=0)
-        overruled = sum(any(standing.overruled for standing in agent.standings()) for agent in agents)
-        worst = curve.reshape(20, -1).mean(axis=1).min()
-        print(f"{name or 'no rules':16} {curve[:20].mean():4.0f} {curve[-20:].mean():4.0f} {worst:4.0f} {overruled:3}")
-
-
 def speed():
     for preset, reward in ((None, "steps"), ("paper", "paper")):
         KohonenActorCritic(maze("bend", reward), preset=preset).learn(1000)  # compile
@@ -133,6 +119,6 @@ def scale():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, mazes, tasks, advice, speed)}
+    parts = {part.__name__: part for part in (scale, mazes, tasks, speed)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -44,3 +44,9 @@ def literal(text: str) -> Any:
         return words[text.lower()] if text.lower() in words else json.loads(json.dumps(ast.literal_eval(text)))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return text
+
+
+def number_within(name: str, value: Any, low: float, high: float) -> float:
+    if not isinstance(value, (float, Real)) or not low <= float(value) <= high:  # float first, as Real is slow to test
+        raise ValueError(f"{name} must be a number from {low:g} to {high:.10g}, not {value!r}")
+    return float(value)

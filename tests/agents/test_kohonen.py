@@ -1,3 +1,7 @@
+import copy
+from dataclasses import replace
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,9 +10,11 @@ from scipy.stats import chisquare
 
 import resonant
 from resonant import KohonenActorCritic
+from resonant.experience.transitions import WATCHED, Transition
 from resonant.rules.spans import contains
+from resonant.spaces.features import Feature, Features
 
-FOLLOW_THE_WALLS = "IF wall_front = 0 THEN forward\nIF wall_left = 0 THEN left\nELSE right"
+METHODS = [None, "paper"]
 
 
 def maze(layout, reward="steps"):
@@ -30,6 +36,10 @@ def play_bandit(agent, states, best_action):
     for state in states:
         agent.observe(float(agent.act(state) == best_action(state)), state, True, False)
     return agent
+
+
+def assert_same(first, second):
+    np.testing.assert_equal(first.snapshot().arrays, second.snapshot().arrays)
 
 
 def test_the_published_method_agrees_with_a_plain_transcription():
@@ -54,6 +64,7 @@ def test_the_published_method_agrees_with_a_plain_transcription():
         state, traces = following, traces * (not ended)
     learnt = agent.actor_map().pairs.items()
     assert {(pair.conditions[0].spans[0][0], pair.action): area.radius for area, pair in learnt} == radii
+    assert len(agent.memory) == len(radii) and all(area in agent.memory.areas for area, _ in learnt)
     for rule in agent.rules().rules:
         assert rule.q == pytest.approx(q[int(rule.conditions[0].spans[0][0]), rule.action], rel=1e-3)
 
@@ -67,6 +78,119 @@ def test_finds_the_shortest_path(layout, shortest):
 def test_the_papers_preset_learns_from_the_papers_rewards():
     agent = KohonenActorCritic(maze("snake", "paper"), seed=0, preset="paper").learn(episodes=100)
     assert np.mean(agent.history.lengths[-20:]) < 1.25 * 17
+
+
+def test_the_papers_preset_acts_by_recall_from_its_memory():
+    agent = KohonenActorCritic.from_spaces(Discrete(1), Discrete(4), seed=0, preset="paper")
+    agent.act(0)
+    agent.observe(0, 0, True, False)  # every Q stays 0, so no random action is more desirable than a recalled one
+    for action, radius in enumerate([4, 2.5, 1.5]):
+        agent.memory.store([1, action], radius)
+    chances = np.array([35, 11, 3]) / 49
+    assert agent.explain(0).values.tolist() == [*chances, 0]
+    for drawn in [agent.act(0) for _ in range(2000)], agent.predict(np.zeros(2000, int), deterministic=False)[0]:
+        assert chisquare(np.bincount(drawn), 2000 * chances).pvalue > 0.001
+    assert {agent.act(0, action_masks=[0, 1, 1, 1]) for _ in range(100)} == {1, 2}
+    agent.memory.release([1, 0])
+    assert agent.predict(0)[0] == 1
+
+
+def test_damage_reaches_the_policy_is_saved_and_heals(tmp_path):
+    def steps(agent):
+        return resonant.evaluate(agent, maze("snake"), episodes=10, seed=0, deterministic=False).lengths.mean()
+
+    agent = KohonenActorCritic(maze("snake", "paper"), seed=0, preset="paper").learn(episodes=60)
+    agent.memory.damage(0.3)
+    agent.save(tmp_path / "model")
+    loaded = resonant.load(tmp_path / "model")
+    assert [area.cells.tolist() for area in loaded.memory.areas] == [a.cells.tolist() for a in agent.memory.areas]
+    assert steps(loaded) == steps(agent) < 40
+    assert_same(agent.learn(episodes=20), loaded.learn(episodes=20))
+    agent.memory.damage(1)
+    assert steps(agent) > 100 and not agent.rules().rules
+
+
+def test_an_area_with_no_working_neuron_is_stored_again():
+    agent = KohonenActorCritic.from_spaces(Discrete(1), Discrete(2), seed=0, preset="paper", critic_rate=0.001)
+    play_bandit(agent, [0] * 20, lambda _: 1)
+    while agent.memory.areas[0].neurons:
+        agent.memory.damage(0.1)
+    assert play_bandit(agent, [0] * 50, lambda _: 1).explain(0).values.tolist() == [0, 1]
+
+
+def test_the_papers_memory_follows_the_quantisers_cuts():
+    states = np.random.default_rng(0).random((2000, 2)).astype(np.float32)
+    agent = KohonenActorCritic.from_spaces(Box(0, 1, (2,)), Discrete(2), seed=0, preset="paper")
+    play_bandit(agent, states, lambda state: state[1] > 0.5)
+    assert np.mean(agent.predict(states)[0] == (states[:, 1] > 0.5)) > 0.9
+    assert len(agent.memory) == agent.actor_map().total_areas  # none is left behind in a split cell
+
+
+@pytest.mark.parametrize("preset", METHODS)
+def test_learning_does_not_depend_on_what_was_chosen_in_between(preset):
+    random, allowed = np.random.default_rng(0), np.ones(2, bool)
+    states, actions = np.asfortranarray(random.random((1501, 2))), random.integers(2, size=1500).tolist()
+    steps = [
+        Transition(s, allowed, a, float(a == (s[0] > 0.5)), following, allowed, t % 3 == 2, False, WATCHED)
+        for t, (s, a, following) in enumerate(zip(states, actions, states[1:], strict=False))
+    ]
+    fed, asked = (KohonenActorCritic.from_spaces(Box(0, 1, (2,)), Discrete(2), seed=0, preset=preset) for _ in "ab")
+    fed.update(steps)
+    for step in steps:
+        asked._choose(random.random(2), allowed)
+        asked._update(step)
+    assert [rule.q for rule in fed.rules().rules] == [rule.q for rule in asked.rules().rules]
+    assert fed.predict([[0.1, 0.9], [0.9, 0.1]])[0].tolist() == [0, 1]
+
+
+def test_a_model_saved_between_updates_decides_as_it_did_and_keeps_its_latest_steps():
+    agent = KohonenActorCritic.from_spaces(Discrete(2), Discrete(3), seed=0)
+    for _ in range(100):
+        agent.observe(float(agent.act(0) == 2), 0, False, False)
+    copied = copy.deepcopy(copy.deepcopy(agent))
+    assert copied.predict(0)[0] == agent.predict(0)[0] and not copied.rules().rules  # nothing is learnt yet
+    for each in agent, copied:
+        each.act(1)
+        each.observe(0, 1, True, False, action=0)
+    assert "100 visits" in str(copied.rules()) and str(copied.rules()) == str(agent.rules())
+
+
+def test_a_released_model_of_the_published_method_gets_a_memory_and_decides_as_before():
+    agent = resonant.load(Path(__file__).parents[1] / "fixtures" / "kohonen-paper-v1.resonant")
+    walls = [[left, front, right] for left in (0, 1) for front in (0, 1) for right in (0, 1)]
+    assert agent.predict(walls)[0].tolist() == [0, 0, 0, 0, 0, 1, 2, 0]
+    assert sorted(area.neurons for area in agent.memory.areas) == [3, 15, 15]
+    assert np.mean(agent.learn(episodes=50).history.lengths[-20:]) < 25
+
+
+@pytest.mark.parametrize("preset", METHODS)
+@pytest.mark.parametrize("space", [Discrete(300), Box(0, 300, (1,))])
+def test_added_features_change_no_decision_and_are_learnt_from(preset, space):
+    def play(states, rewarded):
+        for state in states:
+            action = agent._choose(state, allowed)
+            agent._update(
+                Transition(state, allowed, action, float(action == rewarded(state)), state, allowed, True, False)
+            )
+
+    random, allowed = np.random.default_rng(0), np.ones(2, bool)
+    states = np.column_stack([random.choice([3.0, 280.0], 3000), random.random(3000)])
+    agent = KohonenActorCritic.from_spaces(space, Discrete(2), seed=0, preset=preset)
+    play(states[:500, :1].copy(), lambda state: state[0] > 100)
+    before = agent.decide_many(states[:, :1].copy())
+    agent.task = replace(agent.task, features=Features([*agent.task.features, Feature("extra", "float64")]))
+    agent._add_features(1)
+    assert agent.decide_many(states).tolist() == before.tolist() == (states[:, 0] > 100).tolist()
+    play(states, lambda state: state[1] > 0.5)
+    assert np.mean(agent.decide_many(states) == (states[:, 1] > 0.5)) > 0.9
+
+
+def test_learns_again_after_a_feature_shifts_its_range():
+    states = np.random.default_rng(0).random((2500, 2))
+    agent = KohonenActorCritic.from_spaces(Box(-np.inf, np.inf, (2,), np.float64), Discrete(2), seed=0)
+    for shift in 0, 100:
+        play_bandit(agent, states + shift, lambda state: state[0] % 1 > 0.4)
+        assert np.mean(agent.predict(states + shift)[0] == (states[:, 0] > 0.4)) > 0.93
 
 
 def test_learns_a_random_policy_and_samples_it_as_the_neurons_of_its_map_would():
@@ -135,5 +259,5 @@ def test_a_saved_tree_that_is_no_tree_is_refused(damage):
         children[second] = children[first]
     else:
         snapshot.arrays["cells.feature"][first] = 4
-    with pytest.raises(ValueError, match="do not form a tree"):
+    with pytest.raises(ValueError, match=r"do not form a tree|cells.feature"):
         KohonenActorCritic.from_snapshot(snapshot)

@@ -54,6 +54,15 @@ def test_the_centre_is_the_nearest_neuron_with_room_by_equation_1():
         assert memory.store(pattern).centre == min(roomy, key=distances.__getitem__)
 
 
+def test_an_areas_weights_are_where_equations_3_and_4_lead():
+    pattern, memory = np.array([0.3, -7.0, 40.0]), KohonenMemory(3, seed=0)
+    weights = memory.weights.copy()
+    inside = memory.store(pattern).number == memory.owners
+    for t in range(100):
+        weights[inside] += -0.5 * (t - 100) / 100 * (pattern - weights[inside])
+    np.testing.assert_allclose(memory.weights, weights, rtol=0, atol=1e-10)
+
+
 def test_a_growing_map_forgets_nothing_and_areas_never_overlap():
     patterns, memory = np.random.default_rng(1).normal(0, 50, (150, 5)), KohonenMemory(5, seed=1)
     for pattern in patterns:
@@ -83,9 +92,9 @@ def test_recall_frequencies_match_area_sizes(options):
     assert chisquare(seen, [35 * 50, 11 * 50, 3 * 50]).pvalue > 0.01
 
 
-@pytest.mark.parametrize("binary", [True, False])
-def test_fast_recall_draws_from_the_very_neurons_that_the_scan_finds(binary):
-    random, memory = np.random.default_rng(2), KohonenMemory(5, binary=binary, seed=2)
+@pytest.mark.parametrize(("binary", "tolerance"), [(True, None), (False, None), (False, 0)])
+def test_fast_recall_draws_from_the_very_neurons_that_the_scan_finds(binary, tolerance):
+    random, memory = np.random.default_rng(2), KohonenMemory(5, binary=binary, tolerance=tolerance, seed=2)
     for step in range(250):
         pattern = random.integers(0, 2, 5) + (0 if binary else random.choice([0, 0.05], 5))
         memory.store(pattern, random.uniform(1, 4))
@@ -137,6 +146,7 @@ def test_an_area_shrinks_and_is_released():
         (lambda memory: memory.recall([None] * 4), "no unit"),
         (lambda memory: memory.recall("1001"), "4 numbers"),
         (lambda memory: memory.resize([1, 1, 1, 1], 1), "not in the memory"),
+        (lambda memory: memory.release(one_to_many().areas[0]), "not in the memory"),
         (lambda memory: memory.resize([1, 0, 0, 0], np.nan), "change"),
         (lambda _: KohonenMemory(4, shape=(5, 5)), r"at least \(7, 9\)"),
         (lambda _: KohonenMemory(4, shape=(10**6, 10**6)), "limit"),

@@ -1,9 +1,6 @@
-"""Our versions of Figures 3, 4 and 5 of Osana's paper."""
-
-from __future__ import annotations
+"""Our versions of Figures 3, 4 and 5 of Osana's paper, and one of a damaged actor."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,20 +8,18 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Ellipse, Rectangle
 
 from resonant.environments.maze_layout import BUILT_IN, load_layout
+from resonant.experiments.kohonen_runs import DAMAGE, PUBLISHED, LearntArea, Outcome, Results
 from resonant.networks.kohonen.areas import MAX_RADIUS, growth_order
 from resonant.reports.curves import COLOURS, INK, MUTED, draw_curves, new_figure, save_figure
-
-if TYPE_CHECKING:
-    from resonant.experiments.kohonen_paths import LearntArea, Outcome, Results
 
 ACTIONS = ("left", "forward", "right")
 WALL = "#8493a3"
 AREA_WIDTH = 14  # in neurons, with its picture of the walls
 
 
-def draw_figures(results: Results, method: str, out: Path) -> None:
-    """Routes and areas are those of one method's median run on each maze; the curves show every method."""
-    typical = {maze: _median_run(results[method, maze]) for maze in BUILT_IN}
+def draw_figures(results: Results, out: Path) -> None:
+    """Routes and areas are those of the published method's median run on each maze; the curves show every method."""
+    typical = {maze: _median_run(results[PUBLISHED, maze]) for maze in BUILT_IN}
 
     figure, panels = new_figure(1, len(BUILT_IN), (11, 3.1))
     for axes, (maze, outcome) in zip(panels, typical.items(), strict=True):
@@ -48,6 +43,13 @@ def draw_figures(results: Results, method: str, out: Path) -> None:
             _draw_area(axes, place * AREA_WIDTH, area)
         _frame(axes, maze, xlim=(-1, most * AREA_WIDTH - 1), ylim=(-6.5, 3.3))
     save_figure(figure, out / "figure-5-areas.png")
+
+    figure, (axes,) = new_figure()
+    damaged = {maze: [run.damaged_lengths for run in results[PUBLISHED, maze]] for maze in BUILT_IN}
+    title, xlabel = "A trained actor, as its neurons are destroyed", "neurons destroyed (%); at 100, play is random"
+    draw_curves(axes, 100 * np.array(DAMAGE), damaged, title=title, xlabel=xlabel, ylabel="steps, by recall alone")
+    axes.set_ylim(0, 200)
+    save_figure(figure, out / "damage.png")
 
 
 def _median_run(runs: list[Outcome]) -> Outcome:

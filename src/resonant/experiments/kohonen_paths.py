@@ -2,73 +2,37 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from resonant.agents.kohonen import KohonenActorCritic
-from resonant.environments.maze import Maze
-from resonant.environments.maze_layout import BUILT_IN, Cell, load_layout
+from resonant.environments.maze_layout import BUILT_IN, load_layout
 from resonant.experiments.claims import Claim
+from resonant.experiments.kohonen_figures import draw_figures
+from resonant.experiments.kohonen_runs import DAMAGE, DEFAULT, PUBLISHED, Job, Results, run
 from resonant.networks.kohonen import KohonenMemory
 from resonant.parallel import run_all
 
 RUNS = 30
 EPISODES = 100
 FIRST, LAST = 3, 20  # the episodes that stand for the start and the end of training
-PUBLISHED, DEFAULT = "published, with\nthe paper's rewards", "default, with\n-1 a step"
 # The paper's Figure 5: each long radius that it shows, with its neurons.
 FIGURE_5 = {4.0: 35, 2.56: 11, 2.53: 11, 2.51: 11, 2.23: 11, 1.9: 3, 1.04: 3}
 
 
-class Job(NamedTuple):
-    method: str
-    maze: str
-    seed: int
-
-
-class LearntArea(NamedTuple):
-    walls: tuple[int, ...]
-    action: int
-    radius: float
-    neurons: int
-
-
-class Outcome(NamedTuple):
-    lengths: list[int]
-    route: list[Cell]  # by the largest areas, after training
-    arrived: bool
-    areas: list[LearntArea]
-
-
-Results = dict[tuple[str, str], list[Outcome]]  # for each method and maze, every run
-
-
 def reproduce(out: Path, jobs: int | None = None, progress: Callable[[int, int], None] | None = None) -> list[Claim]:
     """Run the experiment, write one image for each figure into the folder, and test the paper's claims on the data."""
-    from resonant.experiments.kohonen_figures import draw_figures
-
     out = Path(out)
     out.mkdir(parents=True, exist_ok=True)
-    work = [Job(method, maze, seed) for method in (PUBLISHED, DEFAULT) for maze in BUILT_IN for seed in range(RUNS)]
+    settings = [(method, maze) for method in (PUBLISHED, DEFAULT) for maze in BUILT_IN]
+    work = [Job(method, maze, seed, EPISODES) for method, maze in settings for seed in range(RUNS)]
     outcomes = run_all(run, work, jobs=jobs, progress=progress)
-    results = {job[:2]: outcomes[i : i + RUNS] for i, job in enumerate(work) if job.seed == 0}
-    draw_figures(results, PUBLISHED, out)
-    return [*learning_claims(results), *area_claims(results), *memory_claims()]
+    results = {setting: outcomes[i * RUNS : (i + 1) * RUNS] for i, setting in enumerate(settings)}
+    draw_figures(results, out)
+    return [*learning_claims(results), *area_claims(results), *memory_claims(), damage_claim(results)]
 
 
-def run(job: Job) -> Outcome:
-    published = job.method == PUBLISHED
-    maze = Maze(job.maze, "paper" if published else "steps")
-    agent = KohonenActorCritic(maze, seed=job.seed, preset="paper" if published else None).learn(episodes=EPISODES)
-    walls, arrived, truncated = maze.reset()[0], False, False
-    while not (arrived or truncated):
-        walls, _, arrived, truncated, _ = maze.step(agent.predict(walls)[0])
-    areas = [
-        LearntArea(tuple(int(spans[0][0]) for _, spans in pair.conditions), pair.action, area.radius, area.neurons)
-        for area, pair in (agent.actor_map().pairs.items() if published else ())
-    ]
-    return Outcome(agent.history.lengths, maze.route, arrived, sorted(areas))
+def by_maze(figures: list[str]) -> str:
+    return "; ".join(f"{maze} {figure}" for maze, figure in zip(BUILT_IN, figures, strict=True))
 
 
 def lengths(results: Results, method: str, maze: str) -> np.ndarray:
@@ -77,9 +41,6 @@ def lengths(results: Results, method: str, maze: str) -> np.ndarray:
 
 
 def learning_claims(results: Results) -> Iterator[Claim]:
-    def by_maze(figures: list[str]) -> str:
-        return ", ".join(f"{maze} {figure}" for maze, figure in zip(BUILT_IN, figures, strict=True))
-
     def excess(method: str) -> float:
         ratios = [
             lengths(results, method, m)[:, -LAST:].mean() / (load_layout(m).shortest_path() or 1) for m in BUILT_IN
@@ -157,4 +118,16 @@ def memory_claims() -> Iterator[Claim]:
         f"{intact} of {len(patterns)} patterns, stored in turn, come back whole from three quarters of their units. "
         "Test: all do.",
         intact == len(patterns),
+    )
+
+
+def damage_claim(results: Results) -> Claim:
+    steps = np.array([np.mean([run.damaged_lengths for run in results[PUBLISHED, maze]], axis=0) for maze in BUILT_IN])
+    intact, half, random = (steps[:, DAMAGE.index(share)] for share in (0, 0.5, 1))
+    return Claim(
+        "An area spreads its pair over many neurons, so the actor outlives the loss of half (ours, not the paper's).",
+        f"Mean steps by recall alone, with no neurons destroyed, half and all: "
+        f"{by_maze([f'{a:.1f}, {b:.1f} and {c:.0f}' for a, b, c in zip(intact, half, random, strict=True)])}. "
+        "Test: on every maze it keeps over three quarters of its lead on random play.",
+        bool((random - half > 0.75 * (random - intact)).all() and (random > intact).all()),
     )

@@ -16,7 +16,7 @@ from resonant.rules.printer import format_action, format_conditions
 
 if TYPE_CHECKING:
     from resonant.agents.kohonen import KohonenActorCritic
-    from resonant.agents.kohonen.actor_map import ActorMap
+    from resonant.agents.kohonen.agent import ActorMap
 
 WIDTH = 8.5  # inches
 MOST_LABELS = 24
@@ -54,7 +54,8 @@ def _draw_neurons(axes: Axes, actor_map: ActorMap) -> None:
     if actor_map.pairs:
         colours = _colours(actor_map)
         _draw_ellipses(axes, actor_map, facecolors=colours * (1, 1, 1, 0.12), edgecolors=colours)
-        _discs(axes, np.argwhere(owners >= 0), 0.5, 0.5, facecolors=(colours * (1, 1, 1, 0.7))[owners[owners >= 0]])
+        for area, colour in zip(actor_map.pairs, colours, strict=True):  # destroyed neurons leave gaps
+            _discs(axes, area.cells, 0.5, 0.5, facecolors=colour * (1, 1, 1, 0.7))
 
 
 def _draw_ellipses(axes: Axes, actor_map: ActorMap, **look: Any) -> None:
@@ -69,7 +70,7 @@ def _label(axes: Axes, agent: KohonenActorCritic, actor_map: ActorMap) -> None:
         lines = [_clipped(format_conditions(agent.task, [each])) for each in pair.conditions] or ["anywhere"]
         if len(lines) > LABEL_LINES:
             lines[LABEL_LINES - 1 :] = [f"and {len(lines) - LABEL_LINES + 1} more"]
-        lines.append(f"→ {_clipped(format_action(agent.task, pair.action))} ({area.neurons})")
+        lines.append(f"→ {_clipped(format_action(agent.task, pair.action))} ({pair.neurons})")
         axes.text(
             *area.centre[::-1],
             "\n".join(lines),

@@ -1,5 +1,6 @@
 """Bringing a model of an earlier format up to date, in place. What comes out is checked like any other model."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -48,3 +49,28 @@ def _falcon(header: Header, arrays: Tensors) -> None:
 
 def _kohonen(header: Header, arrays: Tensors) -> None:
     _advice(header, arrays, arrays["advice.order"], arrays["advice.overruled"])
+    settings, actions = header["settings"], arrays["seen.allowed"].shape[1]
+    settings["exploration"] = min(1.0, 4 * settings["exploration"])  # it stood beside a second chance, now part of it
+    tried = np.unpackbits(arrays["pairs.tried"], axis=1, count=actions)
+    arrays["pairs.tried"], arrays["pairs.advantage"] = np.flatnonzero(tried), arrays["pairs.worth"]
+    arrays["cells.crowding"], arrays["cells.new_visits"] = arrays["cells.pace"], np.zeros(len(tried), np.int64)
+    statistics = arrays["quantiser.statistics"]
+    arrays["quantiser.statistics"] = statistics[: 14_000_000 // max(1, statistics[0].size)]  # as many as now have room
+    arrays["run.returns"] = arrays["run.episodes"].astype(float)
+    arrays["run.episodes"] = np.array([len(arrays["history.returns"])], np.int64)
+    arrays["rollout.states"], arrays["rollout.allowed"] = arrays["seen.states"][:0], arrays["seen.allowed"][:0]
+    arrays["rollout.actions"], arrays["rollout.rewards"] = np.zeros(0, np.int64), np.zeros(0)
+    if settings["method"] == "published":
+        stored = arrays["pairs.radius"] >= 1
+        _kohonen_memory(arrays, np.argwhere(tried)[stored], arrays["pairs.radius"][stored])
+
+
+def _kohonen_memory(arrays: Tensors, patterns: np.ndarray, radii: np.ndarray) -> None:
+    """The actor was a table of radii. Lay its areas out on a square of plots, each 7 neurons by 9."""
+    side, random = max(2, math.ceil(math.sqrt(len(patterns)))), np.random.default_rng(0)
+    centres = np.column_stack(np.divmod(np.arange(len(patterns)), side)) * (7, 9) + (3, 4)
+    weights = random.random((7 * side, 9 * side, 2))
+    weights[tuple(centres.T)] = patterns
+    arrays["memory.weights"], arrays["memory.damaged"] = weights, np.zeros(weights.shape[:2], bool)
+    arrays["memory.centres"], arrays["memory.radii"] = centres, radii.astype(float)
+    arrays["memory.random"] = random.integers(2**64, size=4, dtype=np.uint64)

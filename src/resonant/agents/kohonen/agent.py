@@ -1,39 +1,45 @@
 """The Kohonen actor-critic."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from resonant.agents.agent import Agent
-from resonant.agents.kohonen import actor
-from resonant.agents.kohonen.actor_map import ActorMap, lay_out
-from resonant.agents.kohonen.advice import ruling
-from resonant.agents.kohonen.published import learn_step
-from resonant.agents.kohonen.quantiser import Quantiser
+from resonant.agents.kohonen.actor import decide, decide_many
+from resonant.agents.kohonen.improved import Improved
+from resonant.agents.kohonen.published import Published
+from resonant.agents.kohonen.quantiser import Quantiser, locate, locate_many
 from resonant.agents.kohonen.settings import KohonenSettings
-from resonant.agents.kohonen.stretch import STRETCH, Stretch, digest, take_stock
-from resonant.agents.kohonen.tables import (
-    RUN,
-    RUN_FIELDS,
-    RUN_SETTINGS,
-    TALLY,
-    TRUST,
-    columns,
-    fill,
-)
 from resonant.compiled import Pinned
 from resonant.experience.transitions import Transition
 from resonant.messages import whole_number
+from resonant.networks.kohonen import Area, KohonenMemory
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
-from resonant.rules.rule import Rule
-from resonant.rules.table import tabulate
+from resonant.rules.printer import format_rule
+from resonant.rules.rule import Condition, Rule
 from resonant.storage.arrays import Arrays, Saved
 
-LONGEST_EPISODE = 8 * STRETCH  # a longer one is taken stock of in parts
-FAMILIAR_VISITS = 3
+FAMILIAR_VISITS = 3  # with fewer, a state has hardly compared two actions
+FAMILIAR_MARGIN = 0.25  # of a feature's range, which is taken from a sample of states and so misses the extremes
+PER_FEATURE = "rollout", "quantiser.statistics"  # the saved arrays that have a column for each feature
 
-_choose, _decide, _learn_step, _digest, _take_stock = map(
-    Pinned, (actor.choose, actor.decide, learn_step, digest, take_stock)
-)
+_locate, _decide = Pinned(locate), Pinned(decide)
+
+
+class Pair(NamedTuple):
+    """What an area stands for."""
+
+    conditions: tuple[Condition, ...]
+    action: int
+    cue: tuple[int, None]  # recalls from this state's areas
+    neurons: int  # that work, in the actor
+
+
+class ActorMap(NamedTuple):
+    memory: KohonenMemory  # a pattern is a state's number and an action's
+    pairs: dict[Area, Pair]
+    total_areas: int  # in the actor; the map may hold fewer
 
 
 class KohonenActorCritic(Agent[KohonenSettings]):
@@ -46,126 +52,110 @@ class KohonenActorCritic(Agent[KohonenSettings]):
     name = "kohonen"
     settings_type = KohonenSettings
 
+    @property
+    def memory(self) -> KohonenMemory:
+        """The network that acts in the published method."""
+        if not isinstance(self._method, Published):
+            raise AttributeError('only preset="paper" acts through a memory; actor_map() lays this agent out in one')
+        return self._method.memory
+
     def actor_map(self, max_areas: int = 2000) -> ActorMap:
-        """The actor laid out neuron by neuron in a `KohonenMemory`, the most visited states first."""
-        return lay_out(self._quantiser, whole_number("max_areas", max_areas, least=1))
+        """The actor's areas on a map: `memory` itself if that holds no more, or else a copy of the most visited."""
+        max_areas, cells, table = whole_number("max_areas", max_areas, least=1), self._leaves(), self._quantiser.pairs
+        total = int(np.count_nonzero(table["neurons"], axis=1)[cells].sum())
+        is_whole = isinstance(self._method, Published) and len(self.memory) <= max_areas
+        memory = self.memory if is_whole else KohonenMemory(2, tolerance=0, seed=0)
+        pairs: dict[Area, Pair] = {}
+        for cell, conditions in zip(cells, self._quantiser.boxes(cells), strict=True):
+            radii, neurons = table["radius"][cell], table["neurons"][cell].tolist()
+            if pairs and len(pairs) + np.count_nonzero(neurons) > max_areas:  # of the first state, at least the largest
+                break
+            for action in sorted(np.argsort(-radii)[: min(np.count_nonzero(neurons), max_areas)].tolist()):
+                area = memory.store((cell, action), float(radii[action]))
+                pairs[area] = Pair(conditions, action, (cell, None), neurons[action])
+        return ActorMap(memory, pairs, total)
 
-    def _build(self) -> None:
-        self._published = self.settings.method == "published"
-        self._runs = np.zeros(1, RUN)
-        for name in (*RUN_SETTINGS, "max_splits"):
-            self._runs[name] = getattr(self.settings, name)
-        self._runs["published"], self._runs["shortfall"] = self._published, 1
-        self._quantiser = Quantiser(self.task, self._runs)
-        self._trust = np.zeros(0, TRUST)
-        self._contests = np.zeros((1, 2), TALLY)
-        self._table = tabulate([])
-        self._stretch = Stretch.blank(len(self.task.features), len(self.task.actions))
-        self._pending = 0  # steps in it
-        self._trail = np.zeros(STRETCH, np.int64)
-        self._length, self._return = 0, 0.0
-        self._gather()
+    def _build(self, max_roots: int = 0) -> None:
+        self._quantiser = Quantiser(self.task, self.settings.max_splits, max_roots)
+        parts = self._quantiser.tree, self.settings, self._stream
+        self._method = Published(*parts) if self.settings.method == "published" else Improved(*parts, self.history)
 
-    def _gather(self) -> None:
-        """Keep room for a stretch's new cells, and the kernels' arguments at hand."""
-        quantiser, stretch = self._quantiser, self._stretch
-        quantiser.reserve(3 * STRETCH + 1)  # a step can bring a root and a split
-        self._memory = quantiser.grid, quantiser.roots, quantiser.cells, quantiser.pairs
-        self._knowledge = *self._memory, self._table, self._trust
-        self._for_choosing = *self._knowledge, self._runs, self._stream, stretch.states, stretch.allowed, stretch.rules
-        self._for_digesting = *self._memory, quantiser.statistics, self._trust, self._contests, self._runs, *stretch
+    def _add_features(self, count: int) -> None:
+        """The task has more real features at its end. Steps not yet learnt from lack them, and are dropped."""
+        kept = self._saved()
+        self._build(len(self._quantiser.tree.roots))
+        kept |= {name: blank for name, blank in self._saved().items() if name.startswith(PER_FEATURE)}
+        self._restore(Arrays({name: saved.array for name, saved in kept.items()}))
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        return _choose.call(*self._for_choosing, self._pending, state, allowed)
+        return self._method.choose(state, allowed)
 
     def _update(self, transition: Transition) -> None:
-        state, allowed, action, reward, next_state, _, terminated, truncated, _ = transition
-        stretch, step = self._stretch, self._pending
-        stretch.actions[step], stretch.rewards[step] = action, reward
-        stretch.states[step], stretch.allowed[step], stretch.rules[step] = state, allowed, -1
-        if self._published:
-            stretch.errors[step] = _learn_step.call(
-                *self._memory, self._runs, self._trail, self._length, state, action, reward, next_state, terminated
-            )
-        self._pending, self._next_state = step + 1, next_state
-        self._length += 1
-        self._return += reward
-        if terminated or truncated or self._pending == STRETCH:
-            self._digest(terminated)
-        if terminated or truncated or self._length == LONGEST_EPISODE:
-            _take_stock.call(self._trust, self._contests, self._runs, self._return)
-            self._length, self._return = 0, 0.0
-
-    def _digest(self, terminated: bool) -> None:
-        steps, self._pending = self._pending, 0
-        if _digest.call(*self._for_digesting, steps, self._next_state, terminated) > self._quantiser.refill_at:
-            self._gather()
+        self._method.update(transition)
 
     def _cut(self) -> None:
-        if self._pending:
-            self._digest(terminated=False)
-        self._length, self._return = 0, 0.0
+        self._method.cut()
+
+    def _cell(self, state: np.ndarray) -> int:
+        """The state's cell, whose pairs are then fit to read."""
+        cell = _locate.call(self._quantiser.tree, np.ascontiguousarray(state, float))
+        self._method.refresh([cell])
+        return cell
+
+    def _leaves(self) -> list[int]:
+        """The unsplit cells that have an area, the most visited first."""
+        cells, pairs = self._quantiser.cells, self._quantiser.pairs
+        self._method.refresh(range(len(cells)))
+        found = np.flatnonzero((cells["child"] == 0) & pairs["neurons"].any(axis=1))
+        return found[np.argsort(-cells["visits"][found], kind="stable")].tolist()
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return _decide.call(*self._knowledge, np.ascontiguousarray(state, float), allowed, draw)
+        return _decide.call(self._quantiser.tree.pairs[self._cell(state)], allowed, draw)
 
     def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        actions = np.empty(len(states), np.int64)
-        actor.decide_many(*self._knowledge, states, allowed, draws, actions)
+        cells, actions = np.empty((2, len(states)), np.int64)
+        locate_many(self._quantiser.tree, states, cells)
+        self._method.refresh(cells)
+        decide_many(self._quantiser.tree.pairs, cells, allowed, draws, actions)
         return actions
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
-        quantiser, rules = self._quantiser, []
-        cells = quantiser.leaves().tolist()
+        quantiser, cells, rules = self._quantiser, self._leaves(), []
         for cell, conditions in zip(cells, quantiser.boxes(cells), strict=True):
-            areas = quantiser.pairs[cell]
-            action, sizes = actor.favourite(areas, self.task.actions.everything), actor.sizes(areas)
-            note = f"{sizes[action]} of {sizes.sum()} neurons, {quantiser.cells['visits'][cell]:,} visits"
+            pairs = quantiser.tree.pairs[cell]
+            action, neurons = _decide.call(pairs, self.task.actions.everything, GREEDY), pairs["neurons"]
+            note = f"{neurons[action]} of {neurons.sum()} neurons, {quantiser.tree.cells['visits'][cell]:,} visits"
             rules.append(Rule(conditions, action, self._q(cell, action), note))
-        return rules, (
-            "Advice that is kept decides, the newest first. Elsewhere each learnt rule names a state's largest area; "
-            "sampling draws from all of its areas."
-        )
+        return rules, "Each learnt rule names a state's largest area; sampling draws from all of its areas."
 
     def _q(self, cell: int, action: int) -> float:
-        worth = float(self._quantiser.pairs["worth"][cell, action])
-        return float(f"{worth if self._published else worth + self._quantiser.cells['value'][cell]:.4g}")
+        baseline = self._quantiser.cells["value"][cell] if isinstance(self._method, Improved) else 0.0
+        return float(f"{baseline + self._quantiser.pairs['advantage'][cell, action]:.4g}")
 
     def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        from resonant.rules.printer import format_rule
-
-        def part(rule: Rule, share: float, remark: str) -> Part:
-            values = np.zeros(len(allowed))
-            values[rule.action] = share
-            return Part(f"{format_rule(self.task, rule)}  # {remark}", share, values)
-
-        quantiser = self._quantiser
-        cell = quantiser.locate(state)
-        sizes = actor.sizes(quantiser.pairs[cell]) * allowed
-        familiar = bool(quantiser.cells["visits"][cell] >= FAMILIAR_VISITS) and quantiser.has_seen(state)
-        if (rule := ruling(self._table, self._trust, state, allowed)) >= 0:
-            parts, familiar = [part(self.advice[rule], 1.0, "advice")], True
-        elif total := sizes.sum():
-            box, radii = next(quantiser.boxes([cell])), quantiser.pairs["radius"][cell]
-            parts = [
-                part(Rule(box, a, self._q(cell, a)), sizes[a] / total, f"{sizes[a]} neurons, radius {radii[a]:.2f}")
-                for a in np.flatnonzero(sizes).tolist()
-            ]
-        else:
-            parts, familiar = [Part("no area, so any allowed action", 1.0, allowed / allowed.sum())], False
-        action = self._greedy(state, allowed, GREEDY)
+        quantiser, cell, parts = self._quantiser, self._cell(state), []
+        box, pairs = next(quantiser.boxes([cell])), quantiser.pairs[cell]
+        neurons = pairs["neurons"] * allowed
+        for action in np.flatnonzero(neurons).tolist():
+            rule = format_rule(self.task, Rule(box, action, self._q(cell, action)))
+            share = neurons[action] / neurons.sum()
+            text = f"{rule}  # {neurons[action]} neurons, radius {pairs['radius'][action]:.2f}"
+            parts.append(Part(text, share, share * (np.arange(len(allowed)) == action)))
+        familiar = bool(parts and quantiser.cells["visits"][cell] >= FAMILIAR_VISITS and self._is_in_range(state))
+        parts = parts or [Part("no area, so any allowed action", 1.0, allowed / allowed.sum())]
+        action = _decide.call(pairs, allowed, GREEDY)
         return Explanation(self.task, state, allowed, action, parts, "probability when sampling", familiar)
 
-    def _saved(self) -> dict[str, Saved]:
-        return {name: Saved(array) for name, array in self._arrays().items()}
+    def _is_in_range(self, state: np.ndarray) -> bool:
+        """The outermost cells reach to infinity, so their visits say nothing of a state far out."""
+        least, most = self.seen.states.min(axis=0, initial=np.inf), self.seen.states.max(axis=0, initial=-np.inf)
+        return bool((np.maximum(least - state, state - most) <= FAMILIAR_MARGIN * (most - least)).all())
 
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return {
-            **columns("run", self._runs, RUN_FIELDS),
-            **self._quantiser.arrays(),
-        }
+    def _saved(self) -> dict[str, Saved]:
+        self._method.refresh(range(len(self._quantiser.cells)))
+        return {**self._quantiser.saved(), **self._method.saved()}
 
     def _restore(self, arrays: Arrays) -> None:
-        fill("run", self._runs, RUN_FIELDS, arrays)
+        self._build(arrays.rows("quantiser.roots"))  # features may have been added since the roots were settled
         self._quantiser.restore(arrays)
-        self._gather()
+        self._method.restore(arrays)

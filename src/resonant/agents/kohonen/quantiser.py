@@ -10,25 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from resonant.agents.kohonen.actor import NEURONS, RADII
 from resonant.agents.kohonen.splitting import ACTION_GROUPS, MOMENT
-from resonant.agents.kohonen.tables import CELL, CELL_FIELDS, PAIR, PAIR_FIELDS, columns, fill, inner, lengthened, outer
-from resonant.networks.kohonen.areas import MIN_RADIUS
+from resonant.agents.kohonen.tables import CELL, CELLS, HIGH, LOW, PAIR, SPLITS_LEFT, STRIDE, Tree, inner, outer
+from resonant.networks.kohonen.areas import MAX_RADIUS
 from resonant.rules.rule import Condition
 from resonant.rules.spans import Span, above, tidy
 from resonant.spaces.task import Task
-from resonant.storage.arrays import Arrays
+from resonant.storage.arrays import Arrays, Saved, columns
 
-MAX_ROOTS = 2**17
+MAX_ROOTS = 2**17  # more would seldom be visited twice, and learn sooner through the cuts
 MAX_MIXED_ROOTS = 256  # beside continuous features, where every root needs a tree of its own
-MAX_INTEGER_VALUES = 32  # an integer with more is treated as continuous
-MAX_NUMBERS = 14_000_000  # in the table of pairs, and again in that of the tree's statistics
-
-# The rows of a grid, which has a column for each feature. A stride of 0 leaves the feature to the tree.
-LOW, HIGH, STRIDE, LEAST_SEEN, MOST_SEEN = range(5)
+MAX_INTEGER_VALUES = 32  # an integer with more is treated as continuous, so that neighbouring values learn together
+MAX_NUMBERS = 14_000_000  # in the table of pairs (224 MB), and again in that of the statistics
+LARGEST = 1e100  # of saved numbers, so that their squares are finite
 
 
-@outer
-def root_key(grid: np.ndarray, state: np.ndarray) -> int:
+@inner
+def _root_key(grid: np.ndarray, state: np.ndarray) -> int:
     key = 0.0
     for i in range(len(state)):
         key += (min(max(state[i], grid[LOW, i]), grid[HIGH, i]) - grid[LOW, i]) * grid[STRIDE, i]
@@ -36,89 +35,75 @@ def root_key(grid: np.ndarray, state: np.ndarray) -> int:
 
 
 @outer
-def locate(grid: np.ndarray, roots: np.ndarray, cells: np.ndarray, state: np.ndarray) -> int:
-    """The cell that a state lies in. Cell 0 stays blank, and stands for discrete values never met."""
-    cell: Any = np.int64(roots[root_key(grid, state)])
+def locate(tree: Tree, state: np.ndarray) -> int:
+    """The cell that a state lies in."""
+    cells = tree.cells
+    cell: Any = np.int64(tree.roots[_root_key(tree.grid, state)])
     while cells[cell]["child"]:
         cell = cells[cell]["child"] + (state[cells[cell]["feature"]] > cells[cell]["threshold"])
     return cell
 
 
+@outer
+def locate_many(tree: Tree, states: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(states)):
+        out[row] = locate(tree, states[row])
+
+
 @inner
-def admit(grid: np.ndarray, roots: np.ndarray, cells: np.ndarray, run: np.void, state: np.ndarray) -> int:
+def admit(tree: Tree, state: np.ndarray, first_value: float) -> int:
     """`locate`, making a cell where there is none."""
-    for i in range(len(state)):
-        grid[LEAST_SEEN, i], grid[MOST_SEEN, i] = min(grid[LEAST_SEEN, i], state[i]), max(grid[MOST_SEEN, i], state[i])
-    cell = locate(grid, roots, cells, state)
+    cell = locate(tree, state)
     if cell == 0:
-        cell = roots[root_key(grid, state)] = run["cells"]
-        cells[cell]["value"] = run["first_value"]
-        run["cells"] += 1
+        cell = tree.roots[_root_key(tree.grid, state)] = tree.counts[CELLS]
+        tree.cells[cell]["value"] = first_value
+        tree.counts[CELLS] += 1
     return cell
 
 
 class Quantiser:
-    """Holds the cells, with each one's pairs, and keeps room for more."""
+    """Holds the tree. Discrete features go to the cuts too, if they have more combinations than `max_roots`."""
 
-    def __init__(self, task: Task, runs: np.ndarray) -> None:
-        self._features, self._runs, run = task.features, runs, runs[0]
-        count, actions = len(task.features), len(task.actions)
+    def __init__(self, task: Task, max_splits: int, max_roots: int = 0) -> None:
+        self._features, count, actions = task.features, len(task.features), len(task.actions)
         sizes = {
             i: int(feature.high - feature.low + 1)
-            for i, feature in enumerate(task.features)
+            for i, feature in enumerate(self._features)
             if feature.kind == "category" or (not feature.is_real and feature.high - feature.low < MAX_INTEGER_VALUES)
         }
-        most_roots = min(MAX_ROOTS, MAX_NUMBERS // actions) if len(sizes) == count else MAX_MIXED_ROOTS
-        self._exact = sizes if math.prod(sizes.values()) <= most_roots else {}
-        self.grid = np.zeros((5, count))
-        self.grid[LEAST_SEEN], self.grid[MOST_SEEN] = np.inf, -np.inf
-        stride = 1
+        usual_roots = MAX_ROOTS if len(sizes) == count else MAX_MIXED_ROOTS
+        fits = math.prod(sizes.values()) <= min(max_roots or usual_roots, MAX_NUMBERS // actions)
+        self._exact = sizes if fits else {}
+        grid, stride = np.zeros((3, count)), 1
         for i, size in reversed(self._exact.items()):
-            self.grid[:LEAST_SEEN, i] = task.features[i].low, task.features[i].high, stride
+            grid[:, i] = self._features[i].low, self._features[i].high, stride
             stride *= size
-        self.roots = np.zeros(stride, np.int32)
-        shape = (0, 0) if len(self._exact) == count else (MOMENT + min(actions, ACTION_GROUPS), count + 1)
-        room = MAX_NUMBERS // max(actions, math.prod(shape)) // 2
-        run["cells"], run["max_splits"] = 1, min(run["max_splits"], room) if shape[0] else 0
-        self._most_cells = 1 + stride + 2 * int(run["max_splits"])
-        self.cells, self.pairs = np.zeros(1, CELL), np.zeros((1, actions), PAIR)
-        self.statistics = np.zeros((1, *shape))
-        self.refill_at = 0  # the most cells there can be before `reserve` is due again
+        can_split = len(self._exact) < count
+        splits = min(max_splits, MAX_NUMBERS // actions // 2) if can_split else 0
+        rows = 1 + stride + 2 * splits
+        shape = (MOMENT + min(actions, ACTION_GROUPS), count + 1) if can_split else (0, 0)
+        statistics = np.zeros((min(rows, MAX_NUMBERS // max(1, math.prod(shape))), *shape))
+        cells, pairs = np.zeros(rows, CELL), np.zeros((rows, actions), PAIR)
+        self.tree = Tree(grid, np.zeros(stride, np.int32), cells, pairs, statistics, np.array([1, splits], np.int64))
 
-    def reserve(self, more: int) -> None:
-        """Make sure of room for that many new cells."""
-        needed = min(int(self._runs[0]["cells"]) + more, self._most_cells)
-        if needed > len(self.cells):
-            rows = min(4 * needed, self._most_cells)
-            self.cells, self.pairs, self.statistics = (
-                lengthened(table, rows) for table in (self.cells, self.pairs, self.statistics)
-            )
-        self.refill_at = len(self.cells) - more * (len(self.cells) < self._most_cells)
+    @property
+    def cells(self) -> np.ndarray:
+        return self.tree.cells[: self.tree.counts[CELLS]]
 
-    def locate(self, state: np.ndarray) -> int:
-        return locate(self.grid, self.roots, self.cells, state)
-
-    def has_seen(self, state: np.ndarray) -> bool:
-        """Whether the state is within, or just beyond, the range that each feature has shown."""
-        least, most = self.grid[LEAST_SEEN], self.grid[MOST_SEEN]
-        return bool((np.maximum(least - state, state - most) <= 0.1 * (most - least)).all())
-
-    def leaves(self) -> np.ndarray:
-        """The unsplit cells that have an area, the most visited first."""
-        cells = self.cells[: self._runs[0]["cells"]]
-        found = np.flatnonzero((cells["child"] == 0) & (self.pairs["radius"][: len(cells)] >= MIN_RADIUS).any(axis=1))
-        return found[np.argsort(-cells["visits"][found], kind="stable")]
+    @property
+    def pairs(self) -> np.ndarray:
+        return self.tree.pairs[: self.tree.counts[CELLS]]
 
     def boxes(self, cells: Iterable[int]) -> Iterator[tuple[Condition, ...]]:
         """For each cell, the conditions that say exactly which states lie in it."""
-        children = self.cells["child"][: self._runs[0]["cells"]]
+        children, features, thresholds = (self.cells[name] for name in ("child", "feature", "threshold"))
         split, parents, keys = np.flatnonzero(children), np.zeros_like(children), np.zeros_like(children)
         parents[children[split]] = parents[children[split] + 1] = split
-        keys[self.roots] = np.arange(len(self.roots))
+        keys[self.tree.roots] = np.arange(len(self.tree.roots))
         for cell in cells:
             box: dict[int, Span] = {}
             while parent := parents[cell]:
-                i, threshold = int(self.cells["feature"][parent]), float(self.cells["threshold"][parent])
+                i, threshold = int(features[parent]), float(thresholds[parent])
                 low, high = box.get(i, (-math.inf, math.inf))
                 upper = cell > children[parent]
                 box[i] = (max(low, above(self._features[i], threshold)), high) if upper else (low, min(high, threshold))
@@ -135,40 +120,32 @@ class Quantiser:
             if size > 1:
                 yield Condition(i, ((low, high),))
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        used = slice(self._runs[0]["cells"])
-        tried = self.pairs["tries"][used] > 0  # the other pairs are blank
+    def saved(self) -> dict[str, Saved]:
+        tried = np.flatnonzero(self.pairs["tries"])  # the other pairs are blank
+        return self._declared(tried, self.pairs.reshape(-1)[tried], self.tree.statistics[: len(self.cells)])
+
+    def _declared(self, tried: np.ndarray, pairs: np.ndarray, statistics: np.ndarray) -> dict[str, Saved]:
+        bounds = {**dict.fromkeys(CELL.names or (), (0.0, LARGEST)), "feature": (0, len(self._features) - 1)}
+        bounds["value"] = bounds["threshold"] = -LARGEST, LARGEST
         return {
-            "quantiser.roots": self.roots,
-            "quantiser.seen": self.grid[LEAST_SEEN:],
-            "quantiser.statistics": self.statistics[used],
-            **columns("cells", self.cells[used], CELL_FIELDS),
-            "pairs.tried": np.packbits(tried, axis=1),
-            **columns("pairs", self.pairs[used][tried], PAIR_FIELDS),
+            "quantiser.roots": Saved(self.tree.roots, 0, len(self.cells) - 1),
+            "quantiser.statistics": Saved(statistics),
+            **columns("cells", self.cells, **bounds),
+            "pairs.tried": Saved(tried, 0, self.pairs.size - 1),
+            **columns("pairs", pairs[["advantage", "tries", "radius"]], tries=(0, LARGEST), radius=(0, MAX_RADIUS)),
         }
 
     def restore(self, arrays: Arrays) -> None:
-        count, splits = int(self._runs[0]["cells"]), int(self._runs[0]["splits"])
-        self.roots[:] = arrays.take("quantiser.roots", np.int32, self.roots.shape, 0, count - 1)
-        roots = self.roots[self.roots > 0]
-        if splits > self._runs[0]["max_splits"] or count != 1 + len(roots) + 2 * splits:
-            raise ValueError("the number of cells does not fit the quantiser")
-        self.reserve(0)
-        cells, statistics = self.cells[:count], self.statistics[:count]
-        fill("cells", cells, CELL_FIELDS, arrays)
-        actions = self.pairs.shape[1]
-        tried = np.unpackbits(arrays.take("pairs.tried", np.uint8, (count, (actions + 7) // 8)), axis=1, count=actions)
-        pairs = np.zeros(np.count_nonzero(tried), PAIR)
-        fill("pairs", pairs, PAIR_FIELDS, arrays)
-        self.pairs[:count][tried.view(bool)] = pairs
-        statistics[:] = arrays.take("quantiser.statistics", float, statistics.shape)
-        self.grid[LEAST_SEEN:] = arrays.take("quantiser.seen", float, (2, len(self._features)), -np.inf, np.inf)
-        parents = np.flatnonzero(cells["child"])
-        children = cells["child"][parents]
-        if (
-            not np.array_equal(np.sort(np.concatenate([roots, children, children + 1])), np.arange(1, count))
-            or (children <= parents).any()
-            or cells["child"][0]
-            or cells["feature"].max() >= len(self._features)
-        ):
+        count = self.tree.counts[CELLS] = arrays.rows("cells.value")
+        tried, pairs = np.zeros(arrays.rows("pairs.tried"), np.int64), np.zeros(arrays.rows("pairs.tried"), PAIR)
+        arrays.fill(self._declared(tried, pairs, self.tree.statistics[: arrays.rows("quantiser.statistics")]))
+        pairs["neurons"] = NEURONS[np.searchsorted(RADII, pairs["radius"], "right")]
+        self.pairs.reshape(-1)[tried] = pairs
+        parents = np.flatnonzero(self.cells["child"])
+        children = self.cells["child"][parents]
+        self.tree.counts[SPLITS_LEFT] -= len(parents)
+        reached = np.sort(np.concatenate([self.tree.roots[self.tree.roots > 0], children, children + 1]))
+        if not np.array_equal(reached, np.arange(1, count)) or (children <= parents).any() or 0 in parents:
             raise ValueError("the cells do not form a tree")
+        if self.tree.counts[SPLITS_LEFT] < 0:
+            raise ValueError("the tree has more cuts than max_splits")

@@ -4,17 +4,19 @@ import math
 
 import numpy as np
 
-from resonant.agents.kohonen.tables import inner
+from resonant.agents.kohonen.actor import set_radius
+from resonant.agents.kohonen.tables import CELLS, SPLITS_LEFT, Tree, inner
 from resonant.networks.kohonen.areas import MAX_RADIUS
 
 # The rows of a cell's statistics, with a column for each feature and one more for counts. From MOMENT on there is a
 # row for each group of actions: how the feature varies with those actions' errors.
 MEAN, SPREAD, LEAST, MOST, MOMENT = range(5)
-ACTION_GROUPS = 6
+ACTION_GROUPS = 6  # more actions share rows with their neighbours, so that each row gets enough visits
 
-SPLIT_AFTER = 75  # visits between looks at a cell
+SPLIT_AFTER = 75  # visits between looks at a cell: about a dozen for each group of actions
+FIRST_RESTART = 512  # visits: a power of two that leaves room for several looks
 SPLIT_SIGNIFICANCE = 17.0  # chi-square beyond its degrees of freedom; high, as successive visits are not independent
-INHERITED = 25.0  # the most experience that a half takes from its parent
+INHERITED = 25.0  # the most experience that a half takes from its parent, so that it soon finds its own values
 
 
 @inner
@@ -61,41 +63,35 @@ def _threshold(statistics: np.ndarray, i: int) -> float:
 
 
 @inner
-def _split(cells: np.ndarray, pairs: np.ndarray, cell: int, child: int) -> None:
+def _split(tree: Tree, cell: int, feature: int) -> None:
     """Start both halves from the whole's values, but less sure of them, and with equal areas."""
-    parent = cells[cell]
+    parent, child = tree.cells[cell], tree.counts[CELLS]
+    parent["feature"], parent["threshold"], parent["child"] = feature, _threshold(tree.statistics[cell], feature), child
+    tree.counts[CELLS] += 2
+    tree.counts[SPLITS_LEFT] -= 1
     kept = INHERITED / max(INHERITED, parent["experience"])
-    for half in range(child, child + 2):
-        cells[half]["value"], cells[half]["variance"] = parent["value"], parent["variance"]
-        cells[half]["experience"], cells[half]["visits"] = kept * parent["experience"], parent["visits"] // 2
-        for action in range(pairs.shape[1]):
-            old, new = pairs[cell, action], pairs[half, action]
+    for number in range(child, child + 2):
+        half = tree.cells[number]
+        half["value"], half["variance"] = parent["value"], parent["variance"]
+        half["experience"], half["visits"] = kept * parent["experience"], parent["visits"] // 2
+        for action in range(tree.pairs.shape[1]):
+            old, new = tree.pairs[cell, action], tree.pairs[number, action]
             if old["tries"] > 0:
-                new["radius"], new["worth"], new["tries"] = MAX_RADIUS, old["worth"], kept * old["tries"]
-    parent["child"] = child
+                new["advantage"], new["tries"] = old["advantage"], kept * old["tries"]
+                set_radius(new, MAX_RADIUS)
 
 
 @inner
-def refine(
-    cells: np.ndarray,
-    pairs: np.ndarray,
-    statistics: np.ndarray,
-    run: np.void,
-    states: np.ndarray,
-    path: np.ndarray,
-    actions: np.ndarray,
-    errors: np.ndarray,
-) -> None:
-    """Take in the errors that a stretch's steps left unexplained, and split the cells that a feature explains."""
-    groups = statistics.shape[1] - MOMENT
-    for t in range(len(actions)):
-        cell, own = cells[path[t]], statistics[path[t]]
-        if cell["child"] or run["splits"] >= run["max_splits"]:
-            continue
-        _note(own, states[t], actions[t] * groups // pairs.shape[1], errors[t])
-        feature = _telling_feature(own) if own[MEAN, -1] % SPLIT_AFTER == 0 else -1
-        if feature >= 0:
-            cell["feature"], cell["threshold"] = feature, _threshold(own, feature)
-            _split(cells, pairs, path[t], run["cells"])
-            run["cells"] += 2
-            run["splits"] += 1
+def refine(tree: Tree, cell: int, state: np.ndarray, action: int, residual: float) -> None:
+    """Take in the error that a visit's action leaves unexplained, and split the cell if a feature explains those."""
+    tree.cells[cell]["visits"] += 1
+    if tree.cells[cell]["child"] or not tree.counts[SPLITS_LEFT] or cell >= len(tree.statistics):
+        return
+    statistics, visits = tree.statistics[cell], tree.cells[cell]["visits"]
+    # Start afresh whenever the visits double: the large errors of early on, or a range since left, would hide the rest.
+    if visits >= FIRST_RESTART and visits & (visits - 1) == 0:
+        statistics[:] = 0
+    _note(statistics, state, action * (len(statistics) - MOMENT) // tree.pairs.shape[1], residual)
+    feature = _telling_feature(statistics) if statistics[MEAN, -1] % SPLIT_AFTER == 0 else -1
+    if feature >= 0:
+        _split(tree, cell, feature)

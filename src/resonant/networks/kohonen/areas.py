@@ -3,16 +3,12 @@
 An area has one size, its long radius a; its short radius is a - 1, as throughout the paper's Figure 5.
 """
 
-from __future__ import annotations
-
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-MIN_RADIUS = 1.0  # an area that shrinks below this is released
-FIRST_RADIUS = 2.5
-MAX_RADIUS = 4.0
+MIN_RADIUS = 1.0  # below this the short radius would be negative, so the area is released
+FIRST_RADIUS = 2.5  # Figure 5 has areas of 2.51, 2.53 and 2.56: a few steps of growth from here
+MAX_RADIUS = 4.0  # the largest in Figure 5
 
 
 def reach(radius: ArrayLike, down: ArrayLike, across: ArrayLike) -> NDArray[np.float64]:
@@ -28,25 +24,24 @@ def reach(radius: ArrayLike, down: ArrayLike, across: ArrayLike) -> NDArray[np.f
 
 def offsets(extent: float) -> NDArray[np.int64]:
     """Every (down, across) of a square that reaches `extent` from its centre."""
-    side = np.arange(-math.floor(extent), math.floor(extent) + 1)
-    return np.stack(np.meshgrid(side, side, indexing="ij"), axis=-1).reshape(-1, 2)
+    return np.argwhere(np.ones([2 * int(extent) + 1] * 2)) - int(extent)
 
 
-def growth_order(max_radius: float) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def growth_order(max_radius: float) -> tuple[NDArray[np.int64], list[float]]:
     """The offsets of the largest area's neurons in the order in which they join it, and the radius at which each does.
 
-    So an area of radius a is the first `searchsorted(radii, a, "right")` offsets, boundary included.
+    So an area of radius a is the first `bisect(radii, a)` offsets, boundary included.
     """
     cells = offsets(max_radius)
     distance = np.hypot(*cells.T)
     low, high = np.full(len(cells), MIN_RADIUS), np.full(len(cells), max_radius + 1.0)
-    for _ in range(48):
+    for _ in range(48):  # bisection, to about the precision of a float
         middle = (low + high) / 2
         covered = distance <= reach(middle, *cells.T)
         low, high = np.where(covered, low, middle), np.where(covered, middle, high)
     radii = high - 1e-9  # so that rounding never drops a neuron that lies on the boundary
     order = np.argsort(radii, kind="stable")[: np.count_nonzero(radii <= max_radius)]
-    return cells[order], radii[order]
+    return cells[order], radii[order].tolist()
 
 
 def keep_out(max_radius: float) -> NDArray[np.int64]:

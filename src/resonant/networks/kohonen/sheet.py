@@ -1,6 +1,8 @@
 """The map layer: a sheet of neurons, their weights, and where there is room for another area."""
 
-from __future__ import annotations
+from bisect import bisect
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +13,30 @@ MAX_WEIGHTS = 40_000_000  # 320 MB
 FREE = -1
 
 
+@dataclass(eq=False)
+class Area:
+    """A stored pattern and its place on the map. Change it through the memory."""
+
+    number: int  # what `KohonenMemory.owners` holds for its neurons
+    pattern: NDArray[np.float64]
+    centre: tuple[int, int]
+    radius: float = 0.0
+    cells: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 2), np.int64), repr=False)
+
+    @property
+    def neurons(self) -> int:
+        """How many of its neurons work; `cells` lists them."""
+        return len(self.cells)
+
+
 class Sheet:
     """Neurons in rows and columns. Each centre reserves the largest ellipse, so areas can grow and never meet."""
 
-    def __init__(self, shape: tuple[int, int], size: int, max_radius: float, random: np.random.Generator) -> None:
-        self.random = random
-        self.offsets, self.joining_radii = growth_order(max_radius)
+    def __init__(self, size: int, max_radius: float, random: np.random.Generator) -> None:
+        self._random = random
+        self._offsets, self._joining_radii = growth_order(max_radius)
         self._keep_out = keep_out(max_radius)
-        self._margin = self.offsets.max(axis=0)
+        self._margin = self._offsets.max(axis=0)
         self.least_shape = tuple(int(side) for side in 2 * self._margin + 1)
         self.weights = np.empty((0, 0, size))
         self.owners = np.empty((0, 0), np.int64)
@@ -26,9 +44,8 @@ class Sheet:
         # How many centres forbid each place. It has a border as wide as they reach, for when the sheet grows.
         self._border = self._keep_out.max(axis=0)
         self._forbidden = np.zeros(2 * self._border, np.int8)
-        self.extend(shape)
 
-    def extend(self, shape: tuple[int, int]) -> None:
+    def extend(self, shape: Sequence[int]) -> None:
         """Add free neurons with random weights below and to the right."""
         rows, columns, size = self.weights.shape
         if shape[0] * shape[1] * size > MAX_WEIGHTS:
@@ -36,7 +53,7 @@ class Sheet:
                 f"a map of {shape[0]} x {shape[1]} neurons with {size} weights each is over the limit of "
                 f"{MAX_WEIGHTS:,} weights; fix a smaller shape, which evicts when full, or lower max_radius"
             )
-        weights = self.random.random((*shape, size))
+        weights = self._random.random((*shape, size))
         weights[:rows, :columns] = self.weights
         self.weights = weights
         padding = ((0, shape[0] - rows), (0, shape[1] - columns))
@@ -59,6 +76,15 @@ class Sheet:
         """Claim (+1) or give up (-1) the room around a centre."""
         self._forbidden[tuple((self._keep_out + self._border + centre).T)] += change
 
-    def cells(self, centre: tuple[int, int], radius: float) -> NDArray[np.int64]:
-        """The (row, column) of each neuron in an ellipse, from the centre outwards."""
-        return self.offsets[: np.searchsorted(self.joining_radii, radius, "right")] + centre
+    def set_radius(self, area: Area, radius: float) -> None:
+        """Train the neurons that join an area; give those that leave it random weights again."""
+        old, new = bisect(self._joining_radii, area.radius), bisect(self._joining_radii, radius)
+        area.radius = radius
+        if new != old:
+            cells = self._offsets + area.centre
+            joining, leaving = tuple(cells[old:new].T), tuple(cells[new:old].T)
+            # Where equations 3 and 4 lead: with alpha_0 = 0.5 and T = 100, they leave 1e-13 of a weight's error.
+            self.weights[joining] = area.pattern
+            self.weights[leaving] = self._random.random((len(leaving[0]), len(area.pattern)))
+            self.owners[joining], self.owners[leaving] = area.number, FREE
+            area.cells = cells[:new][~self.damaged[tuple(cells[:new].T)]]
