@@ -28,8 +28,7 @@ class Falcon(Agent[FalconSettings]):
     name = "falcon"
     settings_type = FalconSettings
     _net: Network
-    _last: Transition
-    _planned: int  # the action for its next state, or NONE
+    _planned: dict[bytes, int]  # the action that the last update chose, under its state and mask
 
     @property
     def n_codes(self) -> int:
@@ -64,8 +63,8 @@ class Falcon(Agent[FalconSettings]):
     # Acting and learning
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        action, self._planned = self._planned, NONE
-        if action == NONE or not (_same(state, self._last.next_state) and _same(allowed, self._last.next_allowed)):
+        action = self._planned.pop(state.tobytes() + allowed.tobytes(), NONE)
+        if action == NONE:
             node = self._node(state, allowed)[1]
             action = _choose.call(self._net, self._search, self._stream, state, allowed, node)[0]
         return action
@@ -75,9 +74,8 @@ class Falcon(Agent[FalconSettings]):
             step = Transition._make(part.copy() if isinstance(part, np.ndarray) else part for part in step)
         rule, node = self._node(step.state, step.allowed)
         next_node = self._node(step.next_state, step.next_allowed)[1]
-        outcome = _update.call(self._net, self._search, self._stream, step, node, next_node)
-        self._planned, count, dissent, widened = outcome
-        self._last = step
+        action, count, dissent, widened = _update.call(self._net, self._search, self._stream, step, node, next_node)
+        self._planned = {step.next_state.tobytes() + step.next_allowed.tobytes(): action}
         if rule != NONE:
             record = self._advice.records[rule]
             record["uses"] += step.action == node.action
@@ -88,7 +86,7 @@ class Falcon(Agent[FalconSettings]):
             self._make_room()
 
     def _cut(self) -> None:
-        self._planned = NONE
+        self._planned = {}
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         # A search of its own, as several threads may decide at once; copies, as the arrays may have any layout.
@@ -148,7 +146,7 @@ class Falcon(Agent[FalconSettings]):
     def _saved(self) -> dict[str, Saved]:
         codes, ranges, count = self._net.codes[:, : self.n_codes], self._net.ranges, self.n_codes
         value = -LARGEST_VALUE, LARGEST_VALUE
-        bounds = dict.fromkeys(network.PROGRESS.names or (), (0.0, LARGEST_VALUE))
+        bounds = dict.fromkeys(dict(network.PROGRESS), (0.0, LARGEST_VALUE))
         bounds |= {"low": value, "idle": (-np.inf, value[1]), "count": (count, count), "features": (1, len(ranges))}
         return {
             "codes.action": Saved(self._actions, 0, len(self.task.actions)),
@@ -169,7 +167,8 @@ class Falcon(Agent[FalconSettings]):
         self._net = self._net._replace(codes=np.zeros((len(self._net.codes), progress.count)))
         arrays.fill(saved := self._saved())
         low, high, ranges = saved["codes.low"].array.T, saved["codes.high"].array.T, self._net.ranges
-        if not ((ranges["low"] <= low) & ((low <= high) | (low - high == np.inf)) & (high <= ranges["high"])).all():
+        is_unmet = (low - high == np.inf) & (np.arange(len(ranges)) >= progress.features)
+        if not (is_unmet | ((ranges["low"] <= low) & (low <= high) & (high <= ranges["high"]))).all():
             raise ValueError("a code's box is inside out, or outside the features' ranges")
         if not progress.low < progress.high:
             raise ValueError("the range of values is empty")
@@ -178,7 +177,3 @@ class Falcon(Agent[FalconSettings]):
         self._make_room()
         rebuild(self._net, saved["codes.action"].array, len(self.task.actions))
         self._rules_changed()
-
-
-def _same(first: np.ndarray, second: np.ndarray) -> bool:
-    return first is second or first.tobytes() == second.tobytes()

@@ -5,7 +5,6 @@ import numpy as np
 from resonant.agents.falcon.codes import find, measure
 from resonant.agents.falcon.network import TINY, USED, VISITS, Network, Search
 from resonant.agents.falcon.nodes import NO_NODE, Node, estimate, weigh
-from resonant.agents.falcon.settings import ADAPTIVE, EPSILON_GREEDY, SOFTMAX
 from resonant.compiled import kernel, pick, uniform
 from resonant.networks.fusion_art.equations import NONE, inner
 
@@ -44,9 +43,9 @@ def _sample(net: Network, scores: np.ndarray, best: int, allowed: np.ndarray, no
     """Turn the scores into odds, and draw. Ties fall at random, which is all of Algorithm 4: with no code, all tie."""
     given, top = net.parameters[0], scores[best]
     left = max(0.0, 1 - net.progress[0].episodes / given.decay_episodes)
-    epsilon = given.epsilon * left if given.exploration == EPSILON_GREEDY else 0.0
+    epsilon = given.epsilon * left if given.epsilon_greedy else 0.0
     unit = 1.0 if given.direct and node.action == NONE else net.progress[0].high - net.progress[0].low
-    temperature = given.temperature * left * unit if given.exploration == SOFTMAX else 0.0
+    temperature = given.temperature * left * unit if given.softmax else 0.0
     for action, score in enumerate(scores):
         if draw < epsilon or score == top or not allowed[action]:
             scores[action] = allowed[action]
@@ -69,7 +68,7 @@ def choose(
     # A good enough action would otherwise keep a better one untried, or unlucky once, for ever. The chance is for each
     # step of training, so it is higher where advice leaves few of them to the learner.
     given, own = net.parameters[0], 1 - net.progress[0].advised
-    if given.exploration == ADAPTIVE and uniform(stream) * own < given.curiosity:
+    if given.adaptive and uniform(stream) * own < given.curiosity:
         usual = visits[chosen]
         for action in range(len(visits)):
             search.scores[action] = allowed[action] and visits[action] < usual

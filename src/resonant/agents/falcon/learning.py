@@ -6,7 +6,6 @@ from resonant.agents.falcon.choice import choose
 from resonant.agents.falcon.codes import find, learn, measure, widen
 from resonant.agents.falcon.network import LEAST, MOST, Network, Search
 from resonant.agents.falcon.nodes import FORGETTING, Node, estimate, judge
-from resonant.agents.falcon.settings import BOUNDED, SARSA
 from resonant.compiled import kernel
 from resonant.experience.transitions import ADVISED, Transition
 from resonant.networks.fusion_art.equations import NONE, inner
@@ -41,7 +40,7 @@ def update(net: Network, search: Search, stream: np.ndarray, step: Transition, n
     if not step.terminated:
         widen(net, step.next_state)
         next_action, best = choose(net, search, stream, step.next_state, step.next_allowed, next_node)
-        target += given.discount * estimate(net, search, next_node, next_action if given.update == SARSA else best)
+        target += given.discount * estimate(net, search, next_node, next_action if given.sarsa else best)
 
     # A rule is judged against every action; otherwise only the one taken matters.
     measure(net, search, step.state, step.action if node.action == NONE else NONE, given.differing)
@@ -51,7 +50,7 @@ def update(net: Network, search: Search, stream: np.ndarray, step: Transition, n
     dissent = judge(net, search, node, step.allowed)
     q, outright = estimate(net, search, node, step.action), step.terminated and given.final_reward > 0
     rate = 1.0
-    if given.update == BOUNDED and not outright:
+    if given.bounded and not outright:
         rate = (progress.high - q) / (progress.high - progress.low)  # equation 6
     new_q = target if outright else q + given.td_rate * rate * (target - q)  # equation 5
     unchanged = learn(net, search, step.state, step.action, new_q, target, rate)
@@ -60,5 +59,5 @@ def update(net: Network, search: Search, stream: np.ndarray, step: Transition, n
     progress.clock += 1
     progress.episodes += step.terminated or step.truncated
     # One mean that moved a little is not worth a second search, and SARSA has counted on its choice.
-    stands = given.update == SARSA or (unchanged and given.averaged > 0)
+    stands = given.sarsa > 0 or (unchanged and given.averaged > 0)
     return next_action if stands and not step.truncated else NONE, progress.count, dissent, widened

@@ -1,13 +1,13 @@
 """What Falcon's kernels work on: its codes, the features' ranges, its parameters and its running totals."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from math import floor, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from resonant.agents.falcon.settings import EXPLORATIONS, UPDATES, FalconSettings
+from resonant.agents.falcon.settings import FalconSettings
 from resonant.spaces.features import Feature
 
 TINY = 1e-9  # rounding error in a match or a choice value
@@ -18,27 +18,25 @@ FEW_VALUES = 32  # whole numbers with no more values, such as the rows of a grid
 # need twice the codes.
 BOXES = 320
 LEAST_BOXES = 40  # for each combination of discrete values, however many there are
-SIDES = 0.05, 0.5  # a feature's share of a box's size: one of 20 parts of its range at least, and one of 2 at most
+SIDES = 0.05, 0.5  # of the largest box, as a share of a range: 20 parts resolve any one feature, and 1 tells nothing
 
 # The rows of `codes`. Q runs from LEAST to MOST, and feature i's side from row BOX + 2i to the next. KNOWN counts the
 # features that the code has met, SIZE adds up their sides, and USED is the step at which it last won.
 KEY, LEAST, MOST, KNOWN, SIZE, VISITS, USED, BOX = range(8)
 
 RANGE = np.dtype((np.record, [("low", float), ("high", float), ("is_discrete", np.int64)]))  # as met so far
-PROGRESS = np.dtype(
-    [
-        ("low", float),  # values lie from low to high
-        ("high", float),
-        ("scaled", float),  # 0 until a reward other than zero has shown its unit; until then the range is 0 to 1
-        ("idle", float),  # the worth of the best reward that ended no episode, if it were paid for ever
-        ("error", float),  # the mean size of recent TD errors
-        ("advised", float),  # the share of recent steps that advice decided
-        ("clock", float),  # steps
-        ("episodes", float),  # since epsilon or the temperature was at its first value
-        ("count", np.int64),  # of codes
-        ("features", np.int64),  # at the start; any added later change no parameter
-    ]
-)
+PROGRESS = [
+    ("low", float),  # values lie from low to high
+    ("high", float),
+    ("scaled", float),  # 0 until a reward other than zero has shown its unit; until then the range is 0 to 1
+    ("idle", float),  # the worth of the best reward that ended no episode, if it were paid for ever
+    ("error", float),  # the mean size of recent TD errors
+    ("advised", float),  # the share of recent steps that advice decided
+    ("clock", float),  # steps
+    ("episodes", float),  # since epsilon or the temperature was at its first value
+    ("count", np.int64),  # of codes
+    ("features", np.int64),  # at the start; any added later change no parameter
+]
 
 
 class Network(NamedTuple):
@@ -77,10 +75,9 @@ def parameters(settings: FalconSettings, features: Sequence[Feature]) -> np.ndar
         "state_vigilance": 1 - (extent + TINY) / len(features),
         "differing": min(differing, extent) + TINY,  # how many discrete features may differ within a code
         "inputs": sum(sizes) + 2 * ordered,  # of the state channel, one-hot or complement coded
-        "update": UPDATES.index(settings.update),
-        "exploration": EXPLORATIONS.index(settings.exploration),
-        "direct": settings.access == "direct",
-        "averaged": settings.values == "averaged",
     }
-    numbers = {name: value for name, value in values.items() if not isinstance(value, str)}
-    return np.array([tuple(numbers.values())], (np.record, [(name, float) for name in numbers]))
+    for setting in fields(settings):  # a choice becomes a flag for each of its options
+        if options := setting.metadata["choices"]:
+            chosen = values.pop(setting.name)
+            values |= {option.replace("-", "_"): option == chosen for option in options}
+    return np.array([tuple(values.values())], (np.record, [(name, float) for name in values]))

@@ -6,11 +6,6 @@ from typing import Any, ClassVar
 
 from resonant.agents.settings import Settings, setting
 
-ADVICE = ("trials", "nodes")
-UPDATES = ("q-learning", "bounded", "sarsa")
-EXPLORATIONS = ("adaptive", "epsilon-greedy", "softmax")
-Q_LEARNING, BOUNDED, SARSA = ADAPTIVE, EPSILON_GREEDY, SOFTMAX = range(3)  # their places, for the kernels
-
 _AS_PUBLISHED = {
     "access": "direct",
     "update": "bounded",
@@ -36,15 +31,13 @@ class FalconSettings(Settings):
         "paper-vigilant": {**_AS_PUBLISHED, "state_vigilance": 0.8, "reward_vigilance": 0.9},
     }
 
-    exploration: str = setting("adaptive", "when to leave the best known action", choices=EXPLORATIONS)
-    access: str = setting(
-        "every-action", "look up each action's Q, or the best code at once", choices=("every-action", "direct")
-    )
-    update: str = setting("q-learning", "the temporal-difference rule", choices=UPDATES)
+    exploration: str = setting("adaptive", "when to explore", choices=("adaptive", "epsilon-greedy", "softmax"))
+    access: str = setting("every-action", "look up each Q, or the best code", choices=("every-action", "direct"))
+    update: str = setting("q-learning", "the temporal-difference rule", choices=("q-learning", "bounded", "sarsa"))
     values: str = setting(
         "averaged", "a code's Q is a running mean, or a template that only widens", choices=("averaged", "template")
     )
-    advice: str = setting("trials", "inserted rules decide until trials overrule them, or weigh in", choices=ADVICE)
+    advice: str = setting("trials", "inserted rules decide until overruled, or weigh in", choices=("trials", "nodes"))
     final_reward: bool = setting(True, "an episode's last Q is its reward outright, not a TD step towards that")
     overwrite: bool = setting(True, "a code that matches the state perfectly takes a Q that it disagrees with")
     discount: float = setting(0.9, "what a reward is worth one step earlier", 0, 0.9999)

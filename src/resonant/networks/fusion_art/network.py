@@ -86,14 +86,7 @@ class FusionART:
         table, rows = self._join(inputs)
         if len(table) < len(self.channels):
             raise ValueError("learning needs every channel; only predict and recall take None")
-        categories, done = np.empty(len(rows), np.int64), 0
-        while done < len(rows):
-            if self._count == len(self._weights):
-                self._grow()
-            net, tracking = (self._weights, self._sketch, self._totals), self.match_tracking
-            more, self._count = present(table, net, self._count, rows[done:], categories[done:], True, tracking)
-            done += more
-        return categories
+        return self._present(table, rows, learning=True)
 
     def predict(self, inputs: Inputs, *, resonance: bool = False) -> np.ndarray:
         """Each pattern's category: the one with the highest choice value over the channels that are not None.
@@ -105,9 +98,7 @@ class FusionART:
             if not self._count:
                 raise ValueError("the network has no categories yet; call partial_fit first")
             table["vigilance"] = 0
-        categories = np.empty(len(rows), np.int64)
-        present(table, (self._weights, self._sketch, self._totals), self._count, rows, categories, False, False)
-        return categories
+        return self._present(table, rows, learning=False)
 
     def recall(self, inputs: Inputs, *, resonance: bool = False) -> list[np.ndarray]:
         """Read out every channel, the missing ones included, from each pattern's category; NaN where it has none.
@@ -136,11 +127,18 @@ class FusionART:
         table["column"] = table["inputs"].cumsum() - table["inputs"]
         return table, np.ascontiguousarray(np.hstack(parts) if len(parts) > 1 else parts[0])
 
-    def _grow(self) -> None:
-        """Double the room. A vacant place has a negative norm, so it meets no vigilance."""
-        blocks = max(1, 2 * len(self._sketch))
-        self._weights = _extended(self._weights, blocks * LANES, 0)
-        self._sketch, self._totals = _extended(self._sketch, blocks, 0), _extended(self._totals, blocks, OUT)
+    def _present(self, table: np.ndarray, rows: np.ndarray, learning: bool) -> np.ndarray:
+        found, done, tracking = np.empty(len(rows), np.int64), 0, learning and self.match_tracking
+        while done < len(rows):
+            if learning and self._count == len(self._weights):
+                # Double the room. A vacant place has a negative norm, so it meets no vigilance.
+                blocks = max(1, 2 * len(self._sketch))
+                self._weights = _extended(self._weights, blocks * LANES, 0)
+                self._sketch, self._totals = _extended(self._sketch, blocks, 0), _extended(self._totals, blocks, OUT)
+            net = self._weights, self._sketch, self._totals
+            more, self._count = present(table, net, self._count, rows[done:], found[done:], learning, tracking)
+            done += more
+        return found
 
 
 def _extended(array: np.ndarray, rows: int, fill: float) -> np.ndarray:
