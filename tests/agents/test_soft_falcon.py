@@ -1,18 +1,16 @@
 """What SoftFalcon promises beyond the contract of all agents."""
 
-from pathlib import Path
-
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.wrappers import TransformAction, TransformObservation, TransformReward
 
 import resonant
 from resonant import SoftFalcon
-from resonant.agents.soft_falcon.watch import Watch
+from resonant.agents.soft_falcon.change_detector import ChangeDetector
+from resonant.experience.transitions import Transition
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 BOTH = pytest.mark.parametrize("categories", ["exact", "soft"])
 
 
@@ -79,9 +77,9 @@ def test_an_action_that_the_teacher_never_takes_does_not_win_where_all_rewards_a
     assert score(agent) > -140
 
 
-def test_the_diary_is_a_ring_and_resumes_exactly_after_wrapping(tmp_path):
+def test_the_replay_buffer_is_a_ring_and_resumes_exactly_after_wrapping(tmp_path):
     agent = SoftFalcon("CartPole-v1", seed=0, memory=150).learn(episodes=30)
-    assert agent.steps > 300 and len(agent.snapshot().arrays["diary.states"]) == 150
+    assert agent.steps > 300 and len(agent.snapshot().arrays["buffer.states"]) == 150
     agent.save(tmp_path / "model")
     resumed = resonant.load(tmp_path / "model").learn(500)
     np.testing.assert_equal(resumed.snapshot().arrays, agent.learn(500).snapshot().arrays)
@@ -95,13 +93,45 @@ def test_the_parts_of_an_explanation_add_up_to_the_values_in_the_kernel():
     assert all(each.action == np.where(each.allowed, each.values, -np.inf).argmax() for each in explanations)
 
 
-def test_the_watch_tells_a_fall_from_noise():
-    chance, watch = np.random.default_rng(0), Watch()
-    assert not any(watch.fell(score, 1) for score in chance.normal(size=5000))
-    assert any(watch.fell(score, 1) for score in chance.normal(-4, size=10))
+def test_the_detector_tells_a_fall_from_noise():
+    chance, detector = np.random.default_rng(0), ChangeDetector()
+    assert not any(detector.add(score, True) for score in chance.normal(size=5000))
+    assert any(detector.add(score, True) for score in chance.normal(-4, size=10))
 
 
 def test_learnt_rules_show_values_that_the_task_can_pay():
-    # MountainCar only ever charges, though one voter's own plane may lie above zero to offset its neighbour's.
+    # MountainCar only ever charges, though one category's own plane may lie above zero to offset its neighbour's.
     agent = SoftFalcon("MountainCar-v0", seed=0).learn(8000)
     assert max(rule.q for rule in agent.rules().rules) < 0
+
+
+@pytest.mark.parametrize("advice", ["", "IF pole_angle > 0.1 THEN 1"])
+def test_handing_back_the_agents_own_action_changes_nothing(advice):
+    learnt = []
+    for hands_back in (False, True):
+        env, agent = gymnasium.make("CartPole-v1"), SoftFalcon("CartPole-v1", seed=0)
+        if advice:
+            agent.insert_rules(advice)
+        state = env.reset(seed=0)[0]
+        for _ in range(600):
+            state, reward, terminated, truncated, _ = env.step(action := agent.act(state))
+            agent.observe(reward, state, terminated, truncated, action=action if hands_back else None)
+            state = env.reset()[0] if terminated or truncated else state
+        learnt.append(agent.snapshot().arrays)
+    np.testing.assert_equal(*learnt)
+
+
+@BOTH
+def test_learns_from_transitions_that_it_never_chose(categories):
+    agent = SoftFalcon.from_spaces(Discrete(2), Discrete(2), seed=0, categories=categories, discount=0.5, gap=0)
+    (first, second), anything = np.array([[0.0], [1.0]]), np.ones(2, bool)
+    for action in (0, 1) * 500:
+        agent.act(1 - action)  # a choice for some other environment, which must leave no mark
+        agent.update([Transition(first, anything, action, action, second, anything, False, False)])
+        agent.update([Transition(second, anything, action, 4 - 2 * action, second, anything, True, False)])
+    assert [*agent.explain(0).values, *agent.explain(1).values] == pytest.approx([2, 3, 4, 2], abs=0.2)
+
+
+def test_a_network_that_could_not_fit_in_memory_is_refused_at_once():
+    with pytest.raises(ValueError, match=r"64,000 inputs .* by 1,024 actions"):
+        SoftFalcon.from_spaces(MultiDiscrete([64] * 1000), Discrete(1024))

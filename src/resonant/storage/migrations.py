@@ -1,9 +1,13 @@
 """Bringing a model of an earlier format up to date, in place. What comes out is checked like any other model."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
+
+from resonant.experience.replay_buffer import ACTED, CUT, TERMINATED
+from resonant.experience.transitions import OWN, WATCHED
 
 Header = dict[str, Any]
 Tensors = dict[str, np.ndarray]
@@ -33,6 +37,43 @@ def _advice(header: Header, arrays: Tensors, order: np.ndarray, overruled: np.nd
 
 def _soft_falcon(header: Header, arrays: Tensors) -> None:
     _advice(header, arrays, np.argsort(arrays["advice.ranks"]), arrays["advice.overruled"])
+    oldest, rows = arrays["diary.rows"].tolist()
+    actions = arrays["diary.actions"]  # -1 where none was taken, and -2 where the episode had terminated
+    arrays["buffer.status"] = np.select([actions == -1, actions == -2], [CUT, TERMINATED], ACTED).astype(np.int8)
+    arrays["buffer.actions"], arrays["buffer.last"] = np.maximum(actions, 0), np.array([rows - 1], np.int64)
+    arrays["buffer.origins"] = np.where(arrays["diary.watched"], WATCHED, OWN).astype(np.int8)
+    arrays |= {f"buffer.{name}": arrays[f"diary.{name}"] for name in ("states", "allowed", "rewards")}
+    arrays["detector.returns"], arrays["detector.lengths"] = arrays["watch.scores"], arrays["watch.lengths"]
+    if "planner.templates" in arrays:
+        words = {"planner": "rmax", ".plan.": ".", "hope": "optimistic", "weight": "count", "scatter": "variance"}
+        for name in [name for name in arrays if name.startswith("planner.")]:
+            arrays[reduce(lambda text, pair: text.replace(*pair), words.items(), name)] = arrays[name]
+        arrays["rmax.noise"], arrays["rmax.steps"] = arrays["planner.plan.chance"], arrays["planner.progress"][:1]
+    else:
+        _soft_art(arrays)
+        steps, episodes, signals, unlearnt = arrays["voters.counts"].tolist()
+        counts = {
+            "row": rows - 1 - unlearnt,
+            "oldest": oldest,
+            "steps": steps,
+            "episodes": episodes,
+            "signals": signals,
+        }
+        arrays |= {f"local_q.{name}": np.array([max(count, 0)], np.int64) for name, count in counts.items()}
+        arrays["local_q.last_rewards"] = arrays["voters.last_rewards"]
+
+
+def _soft_art(arrays: Tensors) -> None:
+    """The trend moves from the last slot to the first."""
+    for name in ("templates", "attention", "planes"):
+        arrays[f"network.online.{name}"] = np.roll(arrays[f"network.training.{name}"], 1, axis=0)
+        arrays[f"network.averaged.{name}"] = np.roll(arrays[f"network.settled.{name}"], 1, axis=0)
+    for name in ("means", "variances", "visits"):
+        arrays[f"network.{name}"] = np.roll(arrays[f"network.{name}"], 1, axis=0)
+    names = "low", "high", "scale", "wait", "updates", "error", "disagreement"
+    values = *arrays["network.ranges"], *arrays["network.tally"][1:, None]
+    arrays |= {f"network.{name}": array for name, array in zip(names, values, strict=True)}
+    arrays["network.size"] = np.array([len(arrays["network.visits"])], np.int64)
 
 
 def _falcon(header: Header, arrays: Tensors) -> None:

@@ -1,22 +1,22 @@
-"""The agent: a learner, a diary to replay, advice on trial, and a watch for change."""
+"""The agent: exact categories for as long as states recur, soft ones otherwise, and a detector of change."""
 
 import numpy as np
 
 from resonant.agents.agent import Agent
+from resonant.agents.soft_falcon.change_detector import ChangeDetector
 from resonant.agents.soft_falcon.describe import as_rule
-from resonant.agents.soft_falcon.diary import Diary
-from resonant.agents.soft_falcon.learner import Learner, strike_vetoed
-from resonant.agents.soft_falcon.planner import Planner
+from resonant.agents.soft_falcon.local_q import LocalLinearQ
+from resonant.agents.soft_falcon.rmax import TabularRMax
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
-from resonant.agents.soft_falcon.voters import Voters
-from resonant.agents.soft_falcon.watch import Watch
+from resonant.experience.replay_buffer import ReplayBuffer
 from resonant.experience.transitions import WATCHED, Transition
+from resonant.networks.soft_art import SoftART
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.printer import format_rule
-from resonant.rules.rule import MAX_RULES, Rule
+from resonant.rules.rule import Rule
 from resonant.storage.arrays import Arrays, Saved
 
-LONGEST_SPELL = 1000  # returns are compared over spells: episodes, or this many steps of a longer one
+TEACHING = 16  # steps for which an override is taken to go on, as a teacher's action may equal the agent's own
 
 
 class SoftFalcon(Agent[SoftFalconSettings]):
@@ -27,115 +27,89 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     @property
     def n_categories(self) -> int:
-        return len(self._learner)
+        return len(self._q)
 
     @property
     def is_exact(self) -> bool:
         """Whether each category is still one exact state."""
-        return isinstance(self._learner, Planner)
+        return isinstance(self._q, TabularRMax)
 
     def _build(self) -> None:
-        self._diary = Diary(self.task, self.settings.memory)
-        self._watch = Watch()
-        self._learner: Learner = Planner(self.task, self.settings, self._stream)
+        SoftART.check_size(self.task.variables, len(self.task.actions))  # now, rather than in mid-training
+        self._buffer, self._detector = ReplayBuffer(self.task, self.settings.memory), ChangeDetector()
+        self._q: TabularRMax | LocalLinearQ = TabularRMax(self.task, self.settings, self._stream)
         if self.settings.categories == "soft":
             self._soften()
         self.changes = 0  # how often returns have fallen so far that the agent began to explore again
-        self._chosen_for: np.ndarray | None = None
-        self._arrived_with: np.ndarray | None = None  # the mask of the diary's newest state, if play goes on from there
-        self._spell_score, self._spell_length = 0.0, 0
+        self._teaching = 0
 
     def _soften(self) -> None:
-        self._learner = voters = Voters(self.task, self.settings, self._diary, self._stream)
-        voters.catch_up()
-
-    # Acting and learning
+        self._q = LocalLinearQ(self.task, self.settings, self._buffer, self._stream)
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        self._chosen_for = state
-        return self._learner.choose(state, allowed, True)
+        return self._q.choose(state, allowed)
 
     def _update(self, transition: Transition) -> None:
-        state, allowed, action, reward, next_state, next_allowed, terminated, truncated, origin = transition
-        if self._arrived_with is None:
-            self._diary.arrive(state, allowed)
-        elif self._arrived_with is not allowed:
-            self._diary.narrow(allowed)
-        if self._chosen_for is not state:
-            self._learner.choose(state, allowed, False)
-        self._diary.leave(action, reward, origin == WATCHED)
-        self._diary.arrive(next_state, next_allowed, terminated)
-        self._arrived_with = None if terminated or truncated else next_allowed
-        self._learner.learn(action, reward, next_state, next_allowed, terminated, truncated)
-        if self._learner.is_outgrown:
+        if transition.origin == WATCHED:  # a caller who only hands the agent's own actions back is no teacher
+            self._teaching = TEACHING if transition.action != self._course.action else max(self._teaching - 1, 0)
+            transition = transition if self._teaching else transition._replace(origin=self._course.origin)
+        self._buffer.add(transition)
+        self._q.update(transition)
+        if isinstance(self._q, TabularRMax) and self._q.is_outgrown:
             self._soften()
-        self._spell_score += reward
-        self._spell_length += 1
-        if terminated or truncated or self._spell_length == LONGEST_SPELL:
-            self._end_spell()
-
-    def _end_spell(self) -> None:
         # While advice is on trial, returns rise and fall though the task stays the same.
-        if not self._advice.in_force and self._watch.fell(self._spell_score, self._spell_length):
+        ended = transition.terminated or transition.truncated
+        if not self._advice.in_force and self._detector.add(transition.reward, ended):
             self.changes += 1
-            self._diary.keep_only(self._watch.recent_steps)
-            self._learner.reopen()
-            self._watch.clear()
-        self._spell_score, self._spell_length = 0.0, 0
+            self._q.reopen(sum(self._detector.lengths))
+            self._detector = ChangeDetector()
 
     def _cut(self) -> None:
-        self._arrived_with = None
-        self._spell_score, self._spell_length = 0.0, 0
-        self._learner.cut()
+        self._buffer.cut()
+        self._detector.cut()
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        return self._learner.decide(state, allowed, draw)
+        return self._q.decide(state, allowed, draw)
 
     def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        return self._learner.decide_many(states, allowed, draws)
-
-    # Rules in and out
-
-    def _rules_changed(self) -> None:
-        pages = self._diary.written()
-        strike_vetoed(self.vetoes, pages.states, pages.allowed)
-        self._learner.forbid(self.vetoes)
-        self._watch.clear()  # returns may now fall, but not because the task has changed
-
-    def _learnt_rules(self) -> tuple[list[Rule], str]:
-        categories = sorted(self._learner.categories(), key=lambda category: -category.visits)
-        rules = [as_rule(self.task.features, self.vetoes, each) for each in categories[: MAX_RULES - len(self.advice)]]
-        return [rule for rule in rules if rule.conditions], self._learner.summary
+        return self._q.decide_many(states, allowed, draws)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        return self._learner.appraise(state)
+        return self._q.values(state)
+
+    def _rules_changed(self) -> None:
+        rows = self._buffer.written()
+        self._strike_vetoed(rows.states, rows.allowed)
+        if isinstance(self._q, TabularRMax):
+            self._strike_vetoed(self._q.templates[: len(self._q)], self._q.model.allowed[: len(self._q)])
+        self._detector = ChangeDetector()  # returns may now fall, but not because the task has changed
+
+    def _strike_vetoed(self, states: np.ndarray, allowed: np.ndarray) -> None:
+        """Take vetoed actions out of remembered masks. A state with none left keeps its mask, as it needs a value."""
+        left = self.vetoes.restrict(states, allowed)
+        np.copyto(allowed, left, where=left.any(axis=1, keepdims=True))
+
+    def _learnt_rules(self) -> tuple[list[Rule], str]:
+        rules = [(each.visits, as_rule(self.task.variables, self.vetoes, each)) for each in self._q.categories()]
+        return [rule for _, rule in sorted(rules, key=lambda pair: -pair[0]) if rule.conditions], self._q.summary
 
     def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        voices, is_familiar = self._learner.voices(state)
+        terms, is_familiar = self._q.terms(state)
         parts = [
-            Part(format_rule(self.task, as_rule(self.task.features, self.vetoes, category)), share, values)
-            for category, share, values in voices
+            Part(format_rule(self.task, as_rule(self.task.variables, self.vetoes, category)), activation, values)
+            for category, activation, values in terms
         ]
         action = self._greedy(state, allowed, -1.0)
         return Explanation(self.task, state, allowed, action, parts, "expected return", is_familiar)
 
-    # Saving
-
     def _saved(self) -> dict[str, Saved]:
-        return {name: Saved(array) for name, array in self._arrays().items()}
-
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return {
-            **self._diary.arrays(),
-            **self._watch.arrays(),
-            **self._learner.arrays(),
-            "agent.counts": np.array([self.is_exact, self.changes, 0], np.int64),
-        }
+        counts = Saved(np.array([self.is_exact, self.changes, self._teaching], np.int64))
+        return {**self._buffer.saved(), **self._detector.saved(), **self._q.saved(), "agent.counts": counts}
 
     def _restore(self, arrays: Arrays) -> None:
-        is_exact, self.changes, _ = arrays.take("agent.counts", np.int64, (3,), 0, 2**53).tolist()
+        is_exact, self.changes, self._teaching = arrays.take("agent.counts", np.int64, (3,), 0, 2**53).tolist()
         if self.is_exact and not is_exact:
             self._soften()
-        self._learner.restore(arrays)
-        self._diary.restore(arrays)
-        self._watch.restore(arrays)
+        self._buffer.restore(arrays)
+        self._detector.restore(arrays)
+        self._q.restore(arrays)

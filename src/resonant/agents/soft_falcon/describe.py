@@ -1,26 +1,42 @@
 """Categories in the rule language."""
 
 from math import floor, inf, isfinite, log10
+from typing import NamedTuple
 
 import numpy as np
 
-from resonant.agents.soft_falcon.learner import Category
 from resonant.rules.rule import Condition, Rule
 from resonant.rules.spans import nearest, tidy
 from resonant.rules.table import Vetoes
 from resonant.spaces.features import Feature, Features
 
 
+class Category(NamedTuple):
+    """A category in the task's own units."""
+
+    lows: np.ndarray  # with `highs`, the box in which it counts most; infinite where a feature does not matter to it
+    highs: np.ndarray
+    middle: np.ndarray  # a typical state
+    values: np.ndarray  # of each action there
+    allowed: np.ndarray
+    visits: float
+
+
+class Term(NamedTuple):
+    """One term of the sum that makes the action values in a state."""
+
+    category: Category
+    activation: float
+    values: np.ndarray
+
+
 def as_rule(features: Features, vetoes: Vetoes, category: Category) -> Rule:
     """The category's box, and the action that it favours there."""
     conditions = []
-    for index, (feature, low, high) in enumerate(
-        zip(features, category.lows.tolist(), category.highs.tolist(), strict=True)
-    ):
-        if low > -inf or high < inf:
-            span = (low, high) if low == high else _rounded(feature, low, high)
-            if spans := tidy(feature, [span]):
-                conditions.append(Condition(index, spans))
+    for index in np.flatnonzero(np.isfinite(category.lows) | np.isfinite(category.highs)).tolist():
+        feature, low, high = features[index], category.lows[index].item(), category.highs[index].item()
+        if spans := tidy(feature, [(low, high) if low == high else _rounded(feature, low, high)]):
+            conditions.append(Condition(index, spans))
     allowed = category.allowed
     if vetoes.lines and (left := vetoes.restrict(category.middle[None], allowed[None])[0]).any():
         allowed = left

@@ -1,11 +1,12 @@
-"""Kernels that plan over exact categories, whose links count where each action has led.
+"""Kernels that plan over exact categories: nodes, whose links count where each action has led.
 
-A category has two worths. Its value is the return of the best action that has been tried. Its hope is the same sum with
-every action that is not yet known taken for the best imaginable, as in R-max (Brafman and Tennenholtz, 2002), so acting
-on hope leads straight to whatever is unknown, however far away.
+A node's value is the return of the best action that has been tried. Its optimistic value is the same sum with every
+action that is not yet known taken for the best imaginable, as in R-max (Brafman and Tennenholtz, 2002), so acting on
+it leads straight to whatever is unknown, however far away.
 """
 
 from math import inf, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,195 +15,168 @@ from resonant.compiled import kernel, uniform
 
 inner = kernel(_nrt=False, no_cpython_wrapper=True)
 
-NODE = np.dtype([("link", np.int64), ("value", float), ("hope", float)])  # `link` is its newest, or NONE
+NODE = np.dtype([("link", np.int64), ("value", float), ("optimistic", float)])  # `link` is its newest, or NONE
 LINK = np.dtype(
     [
-        ("older", np.int32),  # the same category's link before this one, or NONE
+        ("older", np.int32),  # the same node's link before this one, or NONE
         ("action", np.int32),
         ("target", np.int32),  # NONE for the end of an episode
-        ("weight", float),  # how often, with old steps fading
+        ("count", float),  # with old steps fading
         ("reward", float),  # the mean
-        ("scatter", float),  # the reward's variance
+        ("variance", float),  # of the reward
     ]
 )
-PLAN = np.dtype(
+STATS = np.dtype(
     [
-        ("nodes", np.int64),
-        ("links", np.int64),
-        ("cursor", np.int64),  # the next category to bring up to date
-        ("discount", float),
-        ("chance", float),  # how often, lately, an action that was tried again did something else
-        ("least_reward", float),
-        ("most_reward", float),
-        ("most_value", float),
+        *((name, np.int64) for name in ("steps", "nodes", "links")),
+        ("cursor", np.int64),  # the next node to back up
+        ("noise", float),  # how often, lately, an action that was tried again did something else
+        *((name, float) for name in ("discount", "least_reward", "most_reward", "most_value")),
     ]
 )
 NONE = -1
-WEIGHT, VALUE, HOPE, SQUARE = range(4)  # the rows of an appraisal, which has a column for each action
+COUNT, VALUE, OPTIMISTIC, SQUARE = range(4)  # the rows of `q`, which has a column for each action
 
-EFFORT = 400  # links and actions gone over after each step
-MOST_OUTCOMES = 64  # of one action in one category
-MOST_WEIGHT = 2000.0
-MOST_TRIES = 12  # before an action counts as known, where all is chance; one is enough where nothing is
+EFFORT = 400  # links and actions gone over after each step: about as long as a quick environment's own step takes
+MOST_OUTCOMES = 64  # of one action in one node, which bounds the cost of a backup
+MOST_COUNT = 2000.0  # past this, old steps fade, so that slow drift is followed; the error is then 2% of the noise
+MOST_TRIES = 12  # before an action counts as known, where all is noise; one is enough where nothing is
+
+
+class Model(NamedTuple):
+    stats: np.ndarray  # one STATS
+    nodes: np.ndarray
+    links: np.ndarray
+    allowed: np.ndarray  # each node's latest mask
 
 
 @inner
-def appraise(plan: np.ndarray, nodes: np.ndarray, links: np.ndarray, node: int, out: np.ndarray) -> int:
-    """Fill in the appraisal by looking one step ahead. Returns the number of links followed."""
-    p, actions = plan[0], out.shape[1]
+def look_ahead(model: Model, node: int, q: np.ndarray) -> int:
+    """Fill in `q` from the values one step ahead. Returns the number of links followed."""
+    stats, nodes, actions = model.stats[0], model.nodes, q.shape[1]
     for action in range(actions):
-        out[WEIGHT, action] = out[VALUE, action] = out[HOPE, action] = out[SQUARE, action] = 0.0
-    index = nodes[node]["link"] if node != NONE else np.int64(NONE)
-    followed = 0
+        q[COUNT, action] = q[VALUE, action] = q[OPTIMISTIC, action] = q[SQUARE, action] = 0.0
+    index, followed = nodes[node]["link"] if node != NONE else np.int64(NONE), 0
     while index != NONE:
-        link = links[index]
-        value = hope = link["reward"]
+        link = model.links[index]
+        value = optimistic = link["reward"]
         if link["target"] != NONE:
-            value += p["discount"] * nodes[link["target"]]["value"]
-            hope += p["discount"] * nodes[link["target"]]["hope"]
-        out[WEIGHT, link["action"]] += link["weight"]
-        out[VALUE, link["action"]] += link["weight"] * value
-        out[HOPE, link["action"]] += link["weight"] * hope
-        out[SQUARE, link["action"]] += link["weight"] * (value * value + link["scatter"])
+            value += stats["discount"] * nodes[link["target"]]["value"]
+            optimistic += stats["discount"] * nodes[link["target"]]["optimistic"]
+        q[COUNT, link["action"]] += link["count"]
+        q[VALUE, link["action"]] += link["count"] * value
+        q[OPTIMISTIC, link["action"]] += link["count"] * optimistic
+        q[SQUARE, link["action"]] += link["count"] * (value * value + link["variance"])
         index, followed = np.int64(link["older"]), followed + 1
 
-    spread = max(p["most_reward"] - p["least_reward"], p["most_value"])
-    best_imaginable = p["most_value"] + (spread if spread > 0 else 1.0)
-    known = 1 + int(min(1.0, 4 * p["chance"]) * (MOST_TRIES - 1) + 0.9)
+    spread = max(stats["most_reward"] - stats["least_reward"], stats["most_value"])
+    known = 1 + int(min(1.0, 4 * stats["noise"]) * (MOST_TRIES - 1) + 0.9)  # all the tries, once a quarter differ
     lowest = nodes[node]["value"] if node != NONE else 0.0
     for action in range(actions):
-        weight = out[WEIGHT, action]
-        if weight > 0:
-            out[VALUE, action] /= weight
-            out[HOPE, action] /= weight
-            out[SQUARE, action] /= weight
-            lowest = min(lowest, out[VALUE, action])
-        if weight < known:
-            out[HOPE, action] = best_imaginable
+        if q[COUNT, action] > 0:
+            for row in (VALUE, OPTIMISTIC, SQUARE):
+                q[row, action] /= q[COUNT, action]
+            lowest = min(lowest, q[VALUE, action])
+        if q[COUNT, action] < known:
+            q[OPTIMISTIC, action] = stats["most_value"] + (spread if spread > 0 else 1.0)
     for action in range(actions):
-        if out[WEIGHT, action] == 0:  # just below all that were tried, so that it never outranks one of them
-            out[VALUE, action] = lowest - 1e-3 * spread - 1e-9 * abs(lowest)
+        if q[COUNT, action] == 0:  # just below all that were tried, so that it never outranks one of them
+            q[VALUE, action] = lowest - 1e-3 * spread - 1e-9 * abs(lowest)
     return followed
 
 
 @inner
-def back_up(
-    plan: np.ndarray, nodes: np.ndarray, links: np.ndarray, node: int, allowed: np.ndarray, out: np.ndarray
-) -> int:
-    """One step of value iteration on one category. Returns the effort that it took."""
-    followed = appraise(plan, nodes, links, node, out)
-    value = hope = -inf
-    for action in range(len(allowed)):
-        if allowed[action]:
-            hope = max(hope, out[HOPE, action])
-            if out[WEIGHT, action] > 0:
-                value = max(value, out[VALUE, action])
-    nodes[node]["hope"] = hope
+def back_up(model: Model, node: int, q: np.ndarray) -> int:
+    """One step of value iteration on one node. Returns the effort that it took."""
+    followed = look_ahead(model, node, q)
+    value = optimistic = -inf
+    for action in range(q.shape[1]):
+        if model.allowed[node, action]:
+            optimistic = max(optimistic, q[OPTIMISTIC, action])
+            if q[COUNT, action] > 0:
+                value = max(value, q[VALUE, action])
+    model.nodes[node]["optimistic"] = optimistic
     if value > -inf:
-        nodes[node]["value"] = value
-        plan[0]["most_value"] = max(plan[0]["most_value"], value)
-    return followed + len(allowed)
+        model.nodes[node]["value"] = value
+        model.stats[0]["most_value"] = max(model.stats[0]["most_value"], value)
+    return followed + q.shape[1]
 
 
 @inner
-def connect(
-    plan: np.ndarray, nodes: np.ndarray, links: np.ndarray, node: int, action: int, reward: float, target: int
-) -> None:
+def _count(model: Model, node: int, action: int, reward: float, target: int) -> None:
     """Count one more step along a link, which is made if need be. There must be room for one."""
-    p = plan[0]
-    index, same, lightest, outcomes, total = nodes[node]["link"], np.int64(NONE), np.int64(NONE), 0, 0.0
+    stats, nodes, links = model.stats[0], model.nodes, model.links
+    index, same, rarest, outcomes, total = nodes[node]["link"], np.int64(NONE), np.int64(NONE), 0, 0.0
     while index != NONE:
         if links[index]["action"] == action:
-            outcomes, total = outcomes + 1, total + links[index]["weight"]
+            outcomes, total = outcomes + 1, total + links[index]["count"]
             if links[index]["target"] == target:
                 same = index
-            if lightest == NONE or links[index]["weight"] < links[lightest]["weight"]:
-                lightest = index
+            if rarest == NONE or links[index]["count"] < links[rarest]["count"]:
+                rarest = index
         index = np.int64(links[index]["older"])
     if total >= 1:
         is_different = outcomes > 1 or same == NONE or links[same]["reward"] != reward
-        p["chance"] += 0.002 * (is_different - p["chance"])
-    index = nodes[node]["link"] if total > MOST_WEIGHT else np.int64(NONE)
+        stats["noise"] += (is_different - stats["noise"]) / 500  # over enough steps to be steady
+    index = nodes[node]["link"] if total > MOST_COUNT else np.int64(NONE)
     while index != NONE:
         if links[index]["action"] == action:
-            links[index]["weight"] *= 0.9
+            links[index]["count"] *= 0.9
         index = np.int64(links[index]["older"])
 
     if same == NONE:
-        if outcomes < MOST_OUTCOMES:
-            same, p["links"] = p["links"], p["links"] + 1
+        same = rarest if outcomes == MOST_OUTCOMES else stats["links"]
+        if same == stats["links"]:
             links[same]["older"], nodes[node]["link"] = nodes[node]["link"], same
-        else:
-            same = lightest
-        links[same]["action"], links[same]["target"], links[same]["weight"] = action, target, 0.0
+            stats["links"] += 1
+        links[same]["action"], links[same]["target"], links[same]["count"] = action, target, 0.0
     link = links[same]
-    link["weight"] += 1
-    share, surprise = 1 / link["weight"], reward - link["reward"]
+    link["count"] += 1
+    share, surprise = 1 / link["count"], reward - link["reward"]
     link["reward"] = link["reward"] + share * surprise if share < 1 else reward
-    link["scatter"] = (1 - share) * (link["scatter"] + share * surprise * surprise)
-    p["least_reward"], p["most_reward"] = min(p["least_reward"], reward), max(p["most_reward"], reward)
+    link["variance"] = (1 - share) * (link["variance"] + share * surprise * surprise)
+    stats["least_reward"], stats["most_reward"] = min(stats["least_reward"], reward), max(stats["most_reward"], reward)
 
 
 @kernel(_nrt=False)
-def learn(
-    plan: np.ndarray,
-    nodes: np.ndarray,
-    links: np.ndarray,
-    allowed: np.ndarray,
-    out: np.ndarray,
-    node: int,
-    action: int,
-    reward: float,
-    target: int,
-) -> int:
-    """Take in a step, then go on with the endless sweep over all categories, newest first. Returns how many links."""
-    p = plan[0]
-    connect(plan, nodes, links, node, action, reward, target)
-    if target != NONE and nodes[target]["link"] == NONE:
-        back_up(plan, nodes, links, target, allowed[target], out)
-    effort, done = back_up(plan, nodes, links, node, allowed[node], out), 0
-    while effort < EFFORT and done < p["nodes"]:
-        p["cursor"] = p["cursor"] - 1 if p["cursor"] else p["nodes"] - 1
-        effort, done = effort + back_up(plan, nodes, links, p["cursor"], allowed[p["cursor"]], out), done + 1
-    return p["links"]
+def learn(model: Model, q: np.ndarray, node: int, action: int, reward: float, target: int) -> int:
+    """Take in a step, then go on with the endless sweep over all nodes, newest first. Returns how many links."""
+    stats = model.stats[0]
+    stats["steps"] += 1
+    _count(model, node, action, reward, target)
+    effort = back_up(model, target, q) if target != NONE else 0
+    effort += back_up(model, node, q)
+    for _ in range(stats["nodes"]):
+        if effort >= EFFORT:
+            break
+        stats["cursor"] = (stats["cursor"] - 1) % stats["nodes"]
+        effort += back_up(model, stats["cursor"], q)
+    return stats["links"]
 
 
 @kernel(_nrt=False)
-def explore(
-    plan: np.ndarray,
-    nodes: np.ndarray,
-    links: np.ndarray,
-    node: int,
-    allowed: np.ndarray,
-    out: np.ndarray,
-    stream: np.ndarray,
-) -> int:
-    """The action with the most hope, each raised by an upper confidence bound where outcomes vary. Ties go by lot."""
-    back_up(plan, nodes, links, node, allowed, out)
+def explore(model: Model, q: np.ndarray, node: int, allowed: np.ndarray, stream: np.ndarray) -> int:
+    """The highest optimistic value, each raised by an upper confidence bound where outcomes vary. Ties go by lot."""
+    look_ahead(model, node, q)
     variance, visits = 0.0, 1.0
     for action in range(len(allowed)):
-        if allowed[action] and out[WEIGHT, action] > 0:
-            variance = max(variance, out[SQUARE, action] - (1 + 1e-12) * out[VALUE, action] ** 2)
-            visits += out[WEIGHT, action]
+        if allowed[action] and q[COUNT, action] > 0:
+            variance = max(variance, q[SQUARE, action] - (1 + 1e-12) * q[VALUE, action] ** 2)  # rounding is no noise
+            visits += q[COUNT, action]
     chosen, best, ties = 0, -inf, 0
     for action in range(len(allowed)):
-        if allowed[action]:
-            score = out[HOPE, action] + sqrt(variance * log(visits) / max(out[WEIGHT, action], 1.0))
-            if score > best:
-                chosen, best, ties = action, score, 1
-            elif score == best:
-                ties += 1
-                if uniform(stream) * ties < 1:
-                    chosen = action
+        score = q[OPTIMISTIC, action] + sqrt(variance * log(visits) / max(q[COUNT, action], 1.0))
+        if allowed[action] and score >= best:
+            best, ties = score, ties + 1 if score == best else 1
+            if ties == 1 or uniform(stream) * ties < 1:
+                chosen = action
     return chosen
 
 
 @kernel(_nrt=False)
-def decide(
-    plan: np.ndarray, nodes: np.ndarray, links: np.ndarray, node: int, allowed: np.ndarray, out: np.ndarray, draw: float
-) -> int:
-    appraise(plan, nodes, links, node, out)
+def decide(model: Model, q: np.ndarray, node: int, allowed: np.ndarray, draw: float) -> int:
+    look_ahead(model, node, q)
     visits = 0.0
-    for weight in out[WEIGHT]:
-        visits += weight
-    return select(out[VALUE], allowed, draw, 1 / (1 + visits))
+    for count in q[COUNT]:
+        visits += count
+    return select(q[VALUE], allowed, draw, 1 / (1 + visits))

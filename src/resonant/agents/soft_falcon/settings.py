@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from resonant.agents.settings import Settings, setting
 
-USUAL_DISCOUNT, LOWEST_DISCOUNT = 0.99, 0.9
-
 
 @dataclass(frozen=True)
 class SoftFalconSettings(Settings):

@@ -4,47 +4,59 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from resonant.networks.soft_art import vote
-from resonant.networks.soft_art.adapt import ALL_RELEVANCE, MEAN, VARIANCE, Trainee
-from resonant.networks.soft_art.vote import ATTENTION, DIGIT, FLAG, INPUT, NUMBER, TALLY, TEMPLATE, Net
+from resonant.networks.soft_art import forward
+from resonant.networks.soft_art.forward import ATTENTION, DIGIT, FLAG, NUMBER, TEMPLATE, TREND, Weights, new_workspace
+from resonant.networks.soft_art.training import ALL_RELEVANCE, MEAN, VARIANCE, Network
 from resonant.spaces.features import Features
-from resonant.storage.arrays import Arrays
+from resonant.storage.arrays import Arrays, Saved, columns
 
-MOST_FLAGS = 64  # a category feature with more values is read as binary digits
-MOST_WEIGHTS = 2**23  # in all the planes, which bounds the capacity on very wide tasks
-FEWEST_CATEGORIES = 8
+MOST_FLAGS = 64  # a category feature with more values is read as binary digits, since each input slows every step
+USUAL_WEIGHTS = 2**23  # in all the planes (32 MB): a wide task gets fewer categories
+FEWEST_CATEGORIES, MOST_WEIGHTS = 8, 2**26  # but never fewer than these, and is refused where they would pass 256 MB
 
 
 class SoftART:
     def __init__(self, features: Features, outputs: int, capacity: int) -> None:
-        inputs = np.array([(*way, 0, 0, 0) for way in _ways_to_read(features)], INPUT)
-        size = (outputs + 1) * (len(inputs) + 1)
-        slots = min(capacity, max(MOST_WEIGHTS // size, FEWEST_CATEGORIES)) + 1
-        shapes = np.zeros((2, len(inputs), slots), np.float32)
-        shapes[ATTENTION, :, -1] = ALL_RELEVANCE / len(inputs)
-        net = Net(inputs, np.zeros(1, TALLY), shapes, np.zeros((slots, size), np.float32))
+        inputs = np.array([(*each, 0, 0, 0) for each in _inputs(features)], forward.INPUT)
+        size = self.check_size(features, outputs)
+        slots = 1 + min(capacity, max(USUAL_WEIGHTS // size, FEWEST_CATEGORIES))
+        fields = np.zeros((2, len(inputs), slots), np.float32)
+        fields[ATTENTION, :, TREND] = ALL_RELEVANCE / len(inputs)
+        stats = np.array([(1, 0, 0, 0, 0)], forward.STATS)
+        online = Weights(inputs, stats, np.zeros(slots), fields, np.zeros((slots, size), np.float32))
         moments = np.zeros((slots, 2, len(inputs)), np.float32)
-        moments[-1, VARIANCE] = 0.1
-        self.features, self.tally = features, net.tally[0]
-        self.settled = net._replace(shapes=shapes.copy(), planes=np.zeros((slots, size), np.float32))
-        rooms = vote.new_ballot(net), np.zeros(slots), np.zeros((2, len(inputs) + 1), np.float32)
-        self.trainee = Trainee(net, self.settled, moments, np.zeros(slots), *rooms)
+        moments[TREND, VARIANCE] = 0.1  # about that of points spread evenly over a range
+        self.features = features
+        self.averaged = online._replace(fields=fields.copy(), planes=np.zeros((slots, size), np.float32))
+        scratch = new_workspace(online), np.zeros(slots), np.zeros(len(inputs) + 1, np.float32)
+        self.network = Network(online, self.averaged, moments, *scratch)
+
+    @staticmethod
+    def check_size(features: Features, outputs: int) -> int:
+        """The number of weights in one category's planes; ValueError if a network of them would not fit."""
+        inputs = sum(1 for _ in _inputs(features))
+        if (size := (outputs + 1) * (inputs + 1)) * (FEWEST_CATEGORIES + 1) > MOST_WEIGHTS:
+            raise ValueError(
+                f"{inputs:,} inputs (a category takes one for each of its values) by {outputs:,} actions are too many "
+                "to learn; use fewer of either, or declare features that are quantities as a Box"
+            )
+        return size
 
     def __len__(self) -> int:
-        return int(self.tally["count"])
+        return int(self.averaged.stats[0]["size"]) - 1
 
-    def outputs(self, slots: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """What the settled planes of each slot give at a point: the inputs, then 1."""
-        planes = self.settled.planes[slots].reshape(len(slots), len(self.trainee.ballot.outputs) + 1, len(point))
-        heights = planes.astype(float) @ point
+    def local_outputs(self, slots: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """What each category's averaged planes give at a point, with the trend."""
+        planes = self.averaged.planes[slots].astype(float) + self.averaged.planes[TREND]
+        heights = planes.reshape(len(slots), len(self.network.work.outputs) + 1, len(point)) @ point
         return heights[:, :-1] + heights[:, -1:]
 
-    def typical_outputs(self, slots: np.ndarray) -> np.ndarray:
-        """The vote amid the points that each category was taught at. Its own planes may only offset another's."""
-        ballot = vote.new_ballot(self.settled)
-        outputs = np.empty((len(slots), len(ballot.outputs)))
-        vote.vote_at(self.settled, ballot, np.ascontiguousarray(self.trainee.moments[slots, MEAN]), outputs)
-        return outputs
+    def typical_outputs(self, slot: int) -> np.ndarray:
+        """The whole network's outputs amid a category's points, as its own planes may only offset another's."""
+        work = new_workspace(self.averaged)
+        work.point[:-1] = self.network.moments[slot, MEAN]
+        forward.evaluate(self.averaged, work, None)
+        return work.outputs
 
     def boxes(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The lows and highs between which most of each category's points lie, and its middle, in the task's units.
@@ -53,53 +65,47 @@ class SoftART:
         """
         lows = np.full((len(slots), len(self.features)), -np.inf)
         highs, middles = -lows, np.zeros_like(lows)
-        means, variances = self.trainee.moments[slots].astype(float).transpose(1, 2, 0)
-        overall = self.trainee.moments[-1, VARIANCE]
-        for way, mean, variance, usual in zip(self.settled.inputs, means, variances, overall, strict=True):
-            column, reach = way["feature"], 1.5 * np.sqrt(variance)
-            if way["kind"] == FLAG:
-                lows[mean > 0.25, column] = highs[mean > 0.25, column] = way["code"]
+        means, variances = self.network.moments[slots].astype(float).transpose(1, 2, 0)
+        overall = self.network.moments[TREND, VARIANCE]
+        for each, mean, variance, usual in zip(self.averaged.inputs, means, variances, overall, strict=True):
+            column, reach = each["feature"], 1.5 * np.sqrt(variance)  # which holds seven points in eight
+            if each["kind"] == FLAG:  # a value prevails with three points in four
+                lows[mean > 0.25, column] = highs[mean > 0.25, column] = each["code"]
                 if self.features[column].high - self.features[column].low == 1:
-                    lows[mean < -0.25, column] = highs[mean < -0.25, column] = way["code"] - 1
-            elif way["kind"] == NUMBER:
-                middle, span, matters = (way["low"] + way["high"]) / 2, way["high"] - way["low"], variance < 0.7 * usual
+                    lows[mean < -0.25, column] = highs[mean < -0.25, column] = each["code"] - 1
+            elif each["kind"] == NUMBER:
+                middle, span = (each["low"] + each["high"]) / 2, each["high"] - each["low"]
+                matters = variance < 0.7 * usual  # a bound that most points meet anyway would only be clutter
                 lows[:, column] = np.where(matters & (mean - reach > -0.5), middle + (mean - reach) * span, -np.inf)
                 highs[:, column] = np.where(matters & (mean + reach < 0.5), middle + (mean + reach) * span, np.inf)
                 middles[:, column] = middle + mean * span
         return lows, highs, np.where(lows == highs, lows, middles)
 
-    def _weights(self) -> Iterator[tuple[str, np.ndarray, float, float]]:
-        """Each array with a row for each slot, and the bounds of its numbers."""
-        trainee, largest = self.trainee, float(np.finfo(np.float32).max)
-        for name, net in (("training", trainee.net), ("settled", trainee.settled)):
-            yield f"{name}.templates", net.shapes[TEMPLATE].T, -4, 4
-            yield f"{name}.attention", net.shapes[ATTENTION].T, 1e-9, 1e4
-            yield f"{name}.planes", net.planes, -largest, largest
-        yield "means", trainee.moments[:, MEAN], -4, 4
-        yield "variances", trainee.moments[:, VARIANCE], 0, 64
-        yield "visits", trainee.visits, 0, 1e18
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        inputs, used = self.settled.inputs, [*range(len(self)), -1]
-        return {
-            **{f"network.{name}": array[used] for name, array, _, _ in self._weights()},
-            "network.ranges": np.array([inputs["low"], inputs["high"], inputs["scale"]]),
-            "network.tally": np.array(self.tally.item(), float),
+    def saved(self) -> dict[str, Saved]:
+        network, size, inputs = self.network, len(self) + 1, self.averaged.inputs
+        bounds = dict.fromkeys(("updates", "error", "disagreement"), (0, 1e100))
+        declared = {
+            **columns("network", self.averaged.stats, size=(size, size), **bounds),
+            **columns("network", inputs[["low", "high", "scale"]], low=(-1e31, 1e31), high=(-1e31, 1e31)),
+            "network.means": Saved(network.moments[:size, MEAN], -4, 4),
+            "network.variances": Saved(network.moments[:size, VARIANCE], 0, 64),
+            "network.visits": Saved(network.online.visits[:size], 0, 1e18),
         }
+        for name, net in (("online", network.online), ("averaged", network.averaged)):
+            declared[f"network.{name}.templates"] = Saved(net.fields[TEMPLATE].T[:size], -4, 4)
+            declared[f"network.{name}.attention"] = Saved(net.fields[ATTENTION].T[:size], 1e-9, 1e4)
+            declared[f"network.{name}.planes"] = Saved(net.planes[:size])
+        return declared
 
     def restore(self, arrays: Arrays) -> None:
-        count, wait, *running = arrays.take("network.tally", float, (len(self.tally),), -1e18, 1e100).tolist()
-        ranges = arrays.take("network.ranges", float, (3, len(inputs := self.settled.inputs)), -1e31, 1e201)
-        inputs["low"], inputs["high"], inputs["scale"] = low, high, scale = ranges
-        if not 0 <= count < len(self.trainee.visits) or min(running) < 0 or (np.sign(high - low) != (scale > 0)).any():
-            raise ValueError("its network's counts and ranges do not fit together")
-        self.settled.tally[0] = (count, wait, *running)
-        used = [*range(len(self)), -1]
-        for name, array, least, most in self._weights():
-            array[used] = arrays.take(f"network.{name}", array.dtype, (len(used), *array.shape[1:]), least, most)
+        self.averaged.stats["size"] = arrays.take("network.size", np.int64, (1,), 1, len(self.averaged.visits))
+        arrays.fill(self.saved())
+        inputs = self.averaged.inputs
+        if (np.sign(inputs["high"] - inputs["low"]) != (inputs["scale"] > 0)).any():
+            raise ValueError("its network's ranges and scales do not fit together")
 
 
-def _ways_to_read(features: Features) -> Iterator[tuple[int, int, int]]:
+def _inputs(features: Features) -> Iterator[tuple[int, int, int]]:
     for index, feature in enumerate(features):
         if feature.kind != "category":
             yield index, NUMBER, 0
