@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", help="only the tasks whose name contains this")
     parser.add_argument("--rules", action="append", type=int, help="only these values of max_rules")
     arguments = parser.parse_args()
-    resonant.SoftFalcon("CartPole-v1", seed=0).learn(100).compact(2, steps=100)  # so that compiling is not timed
+    resonant.SoftFalcon("CartPole-v1", seed=0).learn(100).compact(2, steps=3000)  # so that compiling is not timed
 
     print("| Task | `max_rules` | Goal | List: median | List: each seed | Agent | Rules used | CPU s: median, most |")
     print("|---|---|---|---|---|---|---|---|")

@@ -56,7 +56,7 @@ def as_finished(
 
 def count_workers(jobs: int | None, scheduler: str | None) -> int:
     """How many processes to use on this machine."""
-    from joblib import cpu_count
+    from loky import cpu_count
 
     if jobs is not None and scheduler is not None:
         raise ValueError("give jobs or a scheduler, not both: a cluster runs as many at once as it has workers")
@@ -118,7 +118,7 @@ def _in_processes(function: Callable[[Item], Any], items: Sequence[Item], worker
 
 def _processes(workers: int) -> Any:
     # Loky, unlike the standard pool, needs no __main__ guard in the user's script and can send what is defined there.
-    from joblib.externals.loky import ProcessPoolExecutor
+    from loky import ProcessPoolExecutor
 
     return ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, initializer=_deafen, env=ONE_THREAD)
 

@@ -6,7 +6,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 import resonant
 from resonant import RuleList
 from resonant.agents import AGENTS, agent_type
-from resonant.compaction.draft import Draft
+from resonant.compaction.candidate import Candidate
 from resonant.compaction.grid import Grid
 from resonant.compaction.imitation import best_cells
 from resonant.spaces.actions import Actions
@@ -36,7 +36,7 @@ def test_the_real_return_corrects_the_agent_and_idle_conditions_go():
     assert list(map(rules.line, rules.rules)) in (["IF x0 >= 0.4 THEN 1", "ELSE 0"], ["IF x0 < 0.4 THEN 0", "ELSE 1"])
     assert rules.score.mean == 1
     assert rules.agent_score.mean == pytest.approx(0.4 + 0.383 * 0.9, abs=0.07)
-    assert str(rules.score) in rules.note and str(rules.agent_score) in rules.note
+    assert all(str(score) in rules.note for score in (rules.score, rules.agent_score, rules.random_score))
 
 
 def test_a_learnt_cartpole_fits_in_four_rules():
@@ -82,6 +82,32 @@ def test_an_endless_task_is_cut_at_the_agents_limit():
     assert resonant.Falcon(Treadmill(), seed=0, max_episode_steps=7).compact(2, steps=500).score.mean == 7
 
 
+class Counted(gymnasium.Wrapper):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        return super().step(action)
+
+
+@pytest.mark.parametrize("steps", [1, 500, 2500, 6000])
+def test_steps_bound_every_step_and_too_few_give_no_score(steps):
+    env = Counted(gymnasium.make("MountainCar-v0", max_episode_steps=100))
+    agent = resonant.SoftFalcon(env, seed=0).learn(200)
+    rules = agent.compact(2, steps=steps)
+    assert env.steps - 200 <= steps
+    if steps < 2400:
+        assert rules.score is None and f"not measured, as {steps} steps are too few" in rules.note
+    else:
+        assert (rules.score.mean, rules.agent_score.mean, rules.random_score.mean) == (-100, -100, -100)
+        assert "100 steps long, 100% at the time limit" in rules.note and "no better than random play" in rules.note
+
+
+def test_random_play_keeps_to_the_never_lines():
+    rules = resonant.SoftFalcon(Sorter(), seed=0).insert_rules("NEVER 0 IF x0 >= 0.4").compact(2, steps=8000)
+    assert rules.random_score.mean == pytest.approx(0.6 + 0.4 / 2, abs=0.08)
+
+
 def test_with_no_environment_it_imitates_and_says_how_well():
     env = Sorter()
     agent = resonant.SoftFalcon.from_spaces(env.observation_space, env.action_space, seed=0)
@@ -103,7 +129,7 @@ def test_bad_arguments_are_refused(options):
         resonant.Falcon("CartPole-v1", seed=0).compact(**options)
 
 
-def test_a_draft_decides_as_the_list_made_from_it():
+def test_a_candidate_decides_as_the_list_made_from_it():
     rng = np.random.default_rng(0)
     features = Features(
         [Feature("a"), Feature("b", "float64"), Feature("c", "integer"), Feature("d", "category", 0, 99)]
@@ -113,16 +139,18 @@ def test_a_draft_decides_as_the_list_made_from_it():
     )
     grid = Grid(features, states[:300])
     states[:99, 0] = grid.floors[1:100]
-    draft = Draft(rng.random((64, len(grid))) < 0.45, rng.integers(3, size=64)).with_cells(63, slice(None), True)
+    candidate = Candidate(rng.random((64, len(grid))) < 0.45, rng.integers(3, size=64)).with_cells(
+        63, slice(None), True
+    )
     allowed = rng.permuted(np.column_stack([np.ones(900, bool), rng.random((900, 2)) < 0.5]), axis=1)
     task = Task(features, Actions([Feature("do", "category", 0, 2)]))
-    expected = RuleList(task, draft.rules(grid)).decide_many(states, allowed)
-    assert np.array_equal(draft.decide(grid.cells(states), allowed)[1], expected)
+    expected = RuleList(task, candidate.rules(grid)).decide_many(states, allowed)
+    assert np.array_equal(candidate.decide(grid.cells(states), allowed)[1], expected)
 
 
 def test_the_best_span_is_that_of_an_exhaustive_search():
     for sums in np.random.default_rng(0).normal(size=(200, 7)):
         worth = {(a, b): sums[a:b].sum() - 0.4 * ((a > 0) + (b < 7)) for a in range(7) for b in range(a + 1, 8)}
         chosen = np.zeros(7, bool)
-        assert best_cells(sums, 0, 7, True, 0.4, chosen) == pytest.approx(max(worth.values()))
+        assert best_cells(sums, True, 0.4, chosen) == pytest.approx(max(worth.values()))
         assert np.flatnonzero(chosen).tolist() == list(range(*max(worth, key=worth.get)))

@@ -365,7 +365,7 @@ class Agent(Learner[S]):
         """A short list of rules that runs alone, refined on the real return where there is an environment to try."""
         from resonant.compaction import compact
 
-        return compact(self, max_rules, env, **options)
+        return compact(self, self.seen, max_rules, env, **options)
 
     # Saving and copying
 

@@ -1,33 +1,18 @@
 """Each feature cut into cells at round numbers, so that a condition is a set of cells."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from math import floor, inf, log10
 
 import numpy as np
 
-from resonant.compiled import kernel
 from resonant.rules.rule import Condition
 from resonant.rules.spans import below, nearest, tidy
 from resonant.spaces.features import Feature, Features
 
 QUANTILES = 96  # cuts that follow where the states lie
 EVEN_STEPS = 32  # cuts that cover the thin tails too
-MAX_CATEGORY_CELLS = 4096
-
-
-@kernel
-def locate(floors: np.ndarray, starts: np.ndarray, states: np.ndarray, cells: np.ndarray) -> None:
-    """Fill in the cell of each feature of each state, by bisection."""
-    for row in range(len(states)):
-        for feature in range(states.shape[1]):
-            low, high = starts[feature], starts[feature + 1]
-            while high - low > 1:
-                middle = (low + high) // 2
-                if floors[middle] <= states[row, feature]:
-                    low = middle
-                else:
-                    high = middle
-            cells[row, feature] = low
+MAX_CATEGORY_CELLS = 4096  # every move of the search scans them all
 
 
 class Grid:
@@ -41,15 +26,16 @@ class Grid:
         self.starts = np.cumsum([0, *(len(some) + 1 for some in cuts)])
         self.ordered = np.array([feature.kind != "category" for feature in features])
         self.owners = np.repeat(np.arange(len(features)), np.diff(self.starts))  # each cell's feature
+        # Complex numbers sort by their real part first, so one bisection serves all features.
+        self._keys = self.owners + 1j * np.nan_to_num(self.floors)
         self._adjoining = (self.owners[1:] == self.owners[:-1]) & self.ordered[self.owners[1:]]
 
     def __len__(self) -> int:
         return len(self.floors)
 
     def cells(self, states: np.ndarray) -> np.ndarray:
-        cells = np.empty(states.shape, np.int32)
-        locate(self.floors, self.starts, states, cells)
-        return cells
+        """The cell of each feature of each state."""
+        return self._keys.searchsorted(np.arange(states.shape[-1]) + 1j * states, side="right") - 1
 
     def of(self, feature: int) -> slice:
         return slice(self.starts[feature], self.starts[feature + 1])
@@ -61,6 +47,27 @@ class Grid:
     def edges(self, boxes: np.ndarray) -> np.ndarray:
         """For each box and cell, whether a threshold on an ordered feature lies between that cell and the next."""
         return (boxes[:, 1:] != boxes[:, :-1]) & self._adjoining
+
+    def thresholds(self, boxes: np.ndarray) -> list[tuple[int, int, slice]]:
+        """Each threshold's box, the cell just above it, and all the cells of its feature."""
+        return [(box, cell + 1, self.of(self.owners[cell])) for box, cell in np.argwhere(self.edges(boxes)).tolist()]
+
+    def around(self, cells: np.ndarray, features: Iterable[int], rng: np.random.Generator) -> np.ndarray:
+        """A box that ends at a state's cells in these features: on a random side if ordered, and else on both."""
+        box = np.ones(len(self), bool)
+        for feature in features:
+            sides = slice(self.starts[feature], cells[feature]), slice(cells[feature] + 1, self.starts[feature + 1])
+            for side in [sides[rng.integers(2)]] if self.ordered[feature] else sides:
+                box[side] = False
+        return box
+
+    def stretched(self, box: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """The least box that holds both this one and a state's cells."""
+        box = box | np.isin(np.arange(len(self)), cells)
+        for feature in np.flatnonzero(self.ordered):
+            inside = np.flatnonzero(span := box[self.of(feature)])
+            span[inside[0] : inside[-1]] = True
+        return box
 
     def conditions(self, box: np.ndarray) -> tuple[Condition, ...]:
         conditions = []

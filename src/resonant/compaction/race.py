@@ -1,118 +1,90 @@
-"""Telling better drafts from worse on as few episodes as will do."""
+"""Telling better candidates from worse on as few episodes as will do."""
+
+from contextlib import suppress
 
 import numpy as np
 
-from resonant.compaction.arena import Arena, Episode
-from resonant.compaction.draft import Draft
+from resonant.compaction.candidate import Candidate
+from resonant.compaction.evaluator import RESET_COST, BudgetSpent, Evaluator, Rollout
 from resonant.compaction.grid import Grid
 
-PROPOSAL_COST = 25  # in steps, so that thinking uses up the budget too
-STATES_PER_STEP = 400  # checking this many remembered states is charged as one step
-GIVE_UP = 0.7  # standard errors behind, at which a challenger is dropped
-PROOF = 1.25  # standard errors ahead, at which it wins
-RENEWAL = 0.3  # the share of the episodes that is replaced after a win
+# Computing is charged in steps of a quick task, so that a search whose proposals change nothing still ends.
+PROPOSAL_COST, STATES_PER_STEP = 25, 400
+# In standard errors. A race is lenient: a wrong win is soon undone, while certainty would cost most of the budget.
+GIVE_UP, PROOF = 0.7, 1.25
+ALLOWANCE = 0.05  # the return that one simplification may lose: twenty of them stay within noise
+RENEWAL = 0.3  # the share of the episodes that is replaced after a win, as the winner was lucky in them
 
 
-def best_of(drafts: list[Draft], arena: Arena, grid: Grid, steps: float) -> Draft:
+def best_of(candidates: list[Candidate], evaluator: Evaluator, grid: Grid, steps: float) -> Candidate:
     """Successive halving: all play the same episodes, and the worse half drops out after each round."""
-    totals = {draft.key: (0.0, draft) for draft in drafts}
+    totals = dict.fromkeys({each.key: each for each in candidates}.values(), 0.0)
     share = steps / max(1, np.ceil(np.log2(len(totals))))
     while len(totals) > 1:
-        end = arena.spent + share
-        while arena.spent < end:
-            seed = arena.new_seed()
-            totals = {key: (t + arena.play(grid, draft, seed).total, draft) for key, (t, draft) in totals.items()}
-        totals = dict(sorted(totals.items(), key=lambda item: -item[1][0])[: (len(totals) + 1) // 2])
-    return next(iter(totals.values()))[1]
+        end = evaluator.spent + share
+        while evaluator.spent < end:
+            seed = evaluator.new_seed()
+            totals = {each: total + evaluator.play(grid, each, seed).total for each, total in totals.items()}
+        totals = dict(sorted(totals.items(), key=lambda item: -item[1])[: (len(totals) + 1) // 2])
+    return next(iter(totals))
 
 
-class Champion:
-    """The best draft so far, with episodes that it has played.
+class Incumbent:
+    """The best candidate so far, with about `steps` steps of episodes that it has played."""
 
-    A challenger replays only those in which it would somewhere act otherwise, since the rest would end the same.
-    """
-
-    def __init__(self, draft: Draft, arena: Arena, grid: Grid, steps: float, rng: np.random.Generator) -> None:
-        self.draft, self._arena, self._grid, self._steps, self._rng = draft, arena, grid, steps, rng
-        self.episodes: list[Episode] = []
-        self._tried: set[bytes] = set()
-        self.renew(1)
+    def __init__(self, candidate: Candidate, evaluator: Evaluator, grid: Grid, steps: float) -> None:
+        self.candidate, self._evaluator, self.grid, self.steps = candidate, evaluator, grid, steps
+        self._episodes: list[Rollout] = []
 
     def renew(self, share: float) -> None:
         """Replace the oldest episodes, so that the search cannot fit itself to a few seeds."""
-        episodes = self.episodes[int(np.ceil(share * len(self.episodes))) :]
-        held = sum(episode.cost for episode in episodes)
-        while held < self._steps or len(episodes) < 4:
-            episodes.append(self._arena.play(self._grid, self.draft, self._arena.new_seed()))
-            held += episodes[-1].cost
-        self._keep(episodes)
+        episodes = self._episodes[int(np.ceil(share * len(self._episodes))) :]
+        held = sum(len(episode.states) + RESET_COST for episode in episodes)
+        while held < self.steps or len(episodes) < 4:  # fewer could not make up a PROOF
+            episodes.append(self._evaluator.play(self.grid, self.candidate, self._evaluator.new_seed()))
+            held += len(episodes[-1].states) + RESET_COST
+        self._keep(self.candidate, episodes)
 
-    def grow(self, factor: float) -> None:
-        """Remember this many times as many episodes."""
-        self._steps *= factor
-        self.renew(0)
-
-    def changes(self, draft: Draft) -> np.ndarray:
-        """For each remembered state, whether the draft would act otherwise."""
-        self._arena.spent += PROPOSAL_COST + len(self.cells) / STATES_PER_STEP
-        return draft.decide(self.cells, self.allowed)[1] != self.actions
-
-    def challenge(self, draft: Draft, lead: int | None = None) -> bool:
-        """Crown the draft if it proves better.
-
-        The `lead` episode, which the draft was made to mend, must improve, and counts for half as evidence.
-        """
-        affected, episodes, gain = self._affected(draft), self.episodes.copy(), 0.0
-        if not affected or draft.key in self._tried:
+    def challenge(self, candidate: Candidate, lead: int | None) -> bool:
+        """Take the candidate if it proves better, first of all in the `lead` episode that it was made to mend."""
+        episodes = self._race(candidate, 0.0, PROOF, lead)
+        if not episodes or sum(episode.total for episode in episodes) <= sum(self.totals.tolist()):
             return False
-        self._tried.add(draft.key)
-        if lead is not None and lead in affected:
-            affected.remove(lead)
-            if (gain := self._replay(draft, episodes, lead)) <= 0:
-                return False
-        if not self._race(draft, episodes, affected, gain / 2, PROOF):
-            return False
-        if sum(episode.total for episode in episodes) <= sum(episode.total for episode in self.episodes):
-            return False
-        self.draft, self.episodes = draft, episodes
+        self.candidate, self._episodes = candidate, episodes
         self.renew(RENEWAL)
         return True
 
-    def concede(self, draft: Draft, allowance: float) -> bool:
-        """Crown the draft unless its mean return is lower by more than the allowance."""
-        episodes = self.episodes.copy()
-        if not self._race(draft, episodes, self._affected(draft), allowance * len(episodes), proof=0):
-            return False
-        self.draft = draft
-        self._keep(episodes)
-        return True
+    def concede(self, candidate: Candidate) -> bool:
+        """Take the candidate unless its mean return is lower by more than the allowance."""
+        with suppress(BudgetSpent):  # after which only what changes no decision is taken
+            if episodes := self._race(candidate, ALLOWANCE * self.totals.std() * len(self.totals) ** 0.5, proof=0):
+                self._keep(candidate, episodes)
+        return self.candidate is candidate
 
-    def _affected(self, draft: Draft) -> list[int]:
-        return self._rng.permutation(np.unique(self.owners[self.changes(draft)])).tolist()
+    def _race(self, candidate: Candidate, credit: float, proof: float, lead: int | None = None) -> list[Rollout]:
+        """A sequential paired test, which gives the candidate's episodes if it passes.
 
-    def _race(self, draft: Draft, episodes: list[Episode], affected: list[int], credit: float, proof: float) -> bool:
-        """A sequential paired test: at first the draft must merely not trail, and the bar then rises to `proof`."""
+        Only those in which it would somewhere act otherwise are replayed, since the rest would end the same.
+        At first it must merely not trail, and the bar then rises to `proof`.
+        """
+        evaluator, episodes = self._evaluator, self._episodes.copy()
+        evaluator.spent += PROPOSAL_COST + len(self.cells) / STATES_PER_STEP
+        affected = np.unique(self.owners[candidate.decide(self.cells, self.allowed)[1] != self._actions])
         total = squares = 0.0
-        for count, index in enumerate(affected, 1):
-            difference = self._replay(draft, episodes, index) + credit / len(affected)
+        for count, index in enumerate(sorted(evaluator.rng.permutation(affected), key=lambda each: each != lead), 1):
+            episodes[index] = evaluator.play(self.grid, candidate, episodes[index].seed)
+            difference = episodes[index].total - self.totals[index] + credit / len(affected)
             total, squares = total + difference, squares + difference**2
             bar = -GIVE_UP + (GIVE_UP + proof) * (count / len(affected)) ** 0.5
             bar = min(bar, 0.9 * count**0.5)  # which a few episodes can clear, if all of them gain
-            if count >= min(2, len(affected)) and total < bar * squares**0.5:
-                return False
-        return True
+            if (index == lead and total <= 0) or (count >= min(2, len(affected)) and total < bar * squares**0.5):
+                return []
+        return episodes
 
-    def _replay(self, draft: Draft, episodes: list[Episode], index: int) -> float:
-        """Let the draft play this episode in the champion's place, and say what it gains."""
-        episodes[index] = self._arena.play(self._grid, draft, episodes[index].seed)
-        return episodes[index].total - self.totals[index]
-
-    def _keep(self, episodes: list[Episode]) -> None:
-        self.episodes = episodes
-        _, totals, states, allowed, actions = zip(*episodes, strict=True)
-        self.totals, self.states = np.array(totals), np.concatenate(states)
-        self.allowed, self.actions = np.concatenate(allowed), np.concatenate(actions)
-        self.cells = self._grid.cells(self.states)
-        self.owners = np.repeat(np.arange(len(episodes)), [len(some) for some in actions])
-        self.fired = self.draft.decide(self.cells, self.allowed)[0]
-        self._tried.clear()
+    def _keep(self, candidate: Candidate, episodes: list[Rollout]) -> None:
+        self.candidate, self._episodes = candidate, episodes
+        _, totals, states, allowed = zip(*episodes, strict=True)
+        self.totals, self.states, self.allowed = np.array(totals), np.concatenate(states), np.concatenate(allowed)
+        self.owners = np.repeat(np.arange(len(episodes)), [len(some) for some in states])  # each state's episode
+        self.cells = self.grid.cells(self.states)
+        self._actions = candidate.decide(self.cells, self.allowed)[1]

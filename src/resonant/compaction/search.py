@@ -1,103 +1,130 @@
 """The stages of the search: imitate the agent, refine on the real return, simplify."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
 import numpy as np
 
-from resonant.compaction.arena import Arena, Episode
-from resonant.compaction.draft import Draft
-from resonant.compaction.edits import Editor
+from resonant.compaction.candidate import Candidate
+from resonant.compaction.evaluator import BudgetSpent, Evaluator, Rollout
 from resonant.compaction.grid import Grid
-from resonant.compaction.imitation import Imitator, Lessons
-from resonant.compaction.race import Champion, best_of
-from resonant.compaction.simplify import simplified
-from resonant.rules.policy import Policy
+from resonant.compaction.imitation import DataSet, Imitator
+from resonant.compaction.mutation import Mutator
+from resonant.compaction.race import Incumbent, best_of
 
-IMITATE, SELECT, SIMPLIFY = 0.12, 0.14, 0.1  # shares of the budget; refining has the rest
-REMEMBERED = 0.03  # the champion's episodes, as a share of the budget
-ROUNDS = 16  # of imitation
-LESSONS = 6000  # states that one fit looks at
-SOFTENING = (0.2, 0.5, 1.0)  # powers of the cost of a mistake, from nearly all alike to as the agent rates them
-VERY_SHORT = 4  # rules
-FLAWLESS_EPISODES = 100
-ALLOWANCE = 0.05  # the return that one simplification may lose, in standard errors
+IMITATE, SELECT, SIMPLIFY = 0.12, 0.14, 0.1  # shares of the budget; most is left for refining, which gains most
+REMEMBERED = 0.03  # the incumbent's episodes, as a share of the budget: so it pays for some twenty whole races
+ROUNDS = 16  # of imitation, each giving a candidate: four halvings leave one
+SAMPLE = 6000  # states that one fit looks at: some fifty for each cell of a feature
+SOFTENING = (0.2, 0.5, 1.0)  # powers of the cost of a mistake, as an agent's values may be less sound than its choices
+VERY_SHORT = 4  # rules: too few to copy an agent, so that variety among the candidates matters more than a close fit
+FLAWLESS_EPISODES = 100  # after which failures are rarer than 3%, at 95% confidence
+# Changes beyond these are no longer a matter of tidiness, and would only lose a race.
+REACH = 0.06  # how far a threshold may move to a rounder number, as a share of its feature's cells
+MOST_CHANGED = 0.03  # the share of decisions that may change
+
+Change = tuple[int, slice, bool]  # in this rule, set these cells to this
 
 
-def imitated(grid: Grid, lessons: Lessons, max_rules: int, rng: np.random.Generator) -> Draft:
+def imitated(grid: Grid, data: DataSet, max_rules: int, rng: np.random.Generator) -> Candidate:
     """The best list that imitation alone can find."""
-    imitator = Imitator(grid, lessons, max_rules, rng)
-    draft = min((imitator.fit(imitator.start(), 4 * _moves(max_rules)) for _ in range(4)), key=imitator.loss)
-    most = 1.01 * lessons.losses(draft)[1].sum()
-    return simplified(draft, grid, lessons.cells, lessons.allowed, lambda other: lessons.losses(other)[1].sum() <= most)
+    imitator = Imitator(grid, data, max_rules, rng)
+    best = min((imitator.fit(imitator.start()) for _ in range(ROUNDS)), key=imitator.loss)
+    most = 1.01 * data.losses(best)[1].sum()  # a hundredth more is a fair price for a tidy list
+    return simplified(best, grid, data.cells, data.allowed, lambda other: data.losses(other)[1].sum() <= most)
 
 
-class Search:
-    """A search with an environment to try. `stage` says what it is doing."""
-
-    def __init__(self, agent: Policy, arena: Arena, grid: Grid, max_rules: int, rng: np.random.Generator) -> None:
-        self._agent, self._arena, self._grid, self._max_rules, self._rng = agent, arena, grid, max_rules, rng
-        self.stage = "imitating the agent"
-
-    def run(self, shown: list[Episode], steps: float) -> Draft:
-        """Search for about so many steps, starting from episodes that the agent has played."""
-        arena, grid, end = self._arena, self._grid, self._arena.spent + steps
-        draft = best_of(self._imitate(shown, IMITATE * steps), arena, grid, SELECT * steps)
-        self.stage = "refining on the real return"
-        champion = Champion(draft, arena, grid, REMEMBERED * steps, self._rng)
-        self._refine(champion, end - SIMPLIFY * steps, max(episode.total for episode in shown))
-        self.stage = "simplifying"
-        champion.grow(4 if end - arena.spent > steps / 2 else 2)  # so that what is rarely needed is not taken for idle
-        return self._simplify(champion, end)
-
-    def _imitate(self, shown: list[Episode], steps: float) -> list[Draft]:
-        """DAgger (Ross, Gordon and Bagnell, 2011): the agent corrects each draft in the states that it reaches."""
-        arena, grid, rng, very_short = self._arena, self._grid, self._rng, self._max_rules <= VERY_SHORT
-        drafts: list[Draft] = []
-        lessons = [self._lessons(shown, LESSONS)]
-        for turn in range(ROUNDS):
-            sample = Lessons.joined(lessons).sample(LESSONS, rng)
-            sample = sample._replace(costs=sample.costs ** rng.choice(SOFTENING))
-            if very_short and turn % 2:  # the best such list may rest on other features than the agent's choices do
-                kept = rng.integers(1, self._max_rules + 1)
-                sample = sample.blind_to(rng.permutation(len(grid.ordered))[kept:], grid)
-            imitator = Imitator(grid, sample, self._max_rules, rng)
-            start = imitator.start() if very_short or not drafts else drafts[-1]
-            drafts.append(imitator.fit(start, _moves(self._max_rules)))
-            end, episodes = arena.spent + steps / ROUNDS, [arena.play(grid, drafts[-1], arena.new_seed())]
-            while arena.spent < end:
-                episodes.append(arena.play(grid, drafts[-1], arena.new_seed()))
-            lessons.append(self._lessons(episodes, LESSONS // 3))
-        return drafts
-
-    def _refine(self, champion: Champion, end: float, agents_best: float) -> None:
-        """Race edits against the champion, until the budget ends or it keeps equalling the agent's best episode."""
-        arena, flawless = self._arena, 0
-        while arena.spent < end and flawless < FLAWLESS_EPISODES:
-            if champion.totals.min() == champion.totals.max() >= agents_best:
-                flawless += len(champion.totals)
-                champion.renew(1)
-                continue
-            editor, flawless = Editor(champion, self._agent, self._grid, self._max_rules, self._rng), 0
-            stale = min(end, arena.spent + 4 * len(champion.states))
-            while not champion.challenge(*editor.propose()):
-                if arena.spent >= stale:
-                    champion.renew(0.5)
-                    break
-
-    def _simplify(self, champion: Champion, end: float) -> Draft:
-        allowance = ALLOWANCE * champion.totals.std() / len(champion.totals) ** 0.5
-
-        def accept(draft: Draft) -> bool:
-            affordable = self._arena.spent < end or not champion.changes(draft).any()
-            return affordable and champion.concede(draft, allowance)
-
-        rows = self._rng.permutation(len(champion.cells))[:LESSONS]
-        return simplified(champion.draft, self._grid, champion.cells[rows], champion.allowed[rows], accept)
-
-    def _lessons(self, episodes: list[Episode], count: int) -> Lessons:
-        states = np.concatenate([episode.states for episode in episodes])
-        allowed = np.concatenate([episode.allowed for episode in episodes])
-        rows = self._rng.permutation(len(states))[:count]
-        return Lessons.ask(self._agent, self._grid, states[rows], allowed[rows])
+def searched(evaluator: Evaluator, grid: Grid, shown: list[Rollout], max_rules: int) -> Candidate:
+    """The best list that can be found within the evaluator's limit, starting from episodes of the agent's."""
+    steps, data = evaluator.limit - evaluator.spent, _labelled(evaluator, grid, shown, SAMPLE)
+    try:
+        best = best_of(_dagger(evaluator, grid, data, max_rules, IMITATE * steps), evaluator, grid, SELECT * steps)
+    except BudgetSpent:
+        return imitated(grid, data, max_rules, evaluator.rng)
+    incumbent = Incumbent(best, evaluator, grid, REMEMBERED * steps)
+    with suppress(BudgetSpent):
+        evaluator.stage = "refining on the real return"
+        _refine(evaluator, incumbent, max_rules, SIMPLIFY * steps, max(episode.total for episode in shown))
+        evaluator.stage = "simplifying"
+        # More episodes, so that what is rarely needed is not taken for idle.
+        incumbent.steps *= 4 if evaluator.limit - evaluator.spent > steps / 2 else 2
+        incumbent.renew(0)
+        return simplified(incumbent.candidate, grid, incumbent.cells, incumbent.allowed, incumbent.concede)
+    return incumbent.candidate
 
 
-def _moves(max_rules: int) -> int:
-    return 60 + 20 * max_rules
+def _dagger(evaluator: Evaluator, grid: Grid, data: DataSet, max_rules: int, steps: float) -> list[Candidate]:
+    """DAgger (Ross, Gordon and Bagnell, 2011): the agent corrects each candidate in the states that it reaches."""
+    rng, very_short = evaluator.rng, max_rules <= VERY_SHORT
+    candidates: list[Candidate] = []
+    for turn in range(ROUNDS):
+        rows = rng.permutation(len(data.cells))[:SAMPLE]
+        cells, allowed, costs = (column[rows] for column in data)
+        if very_short and turn % 2:  # the best such list may rest on other features than the agent's choices do
+            hidden = rng.permutation(len(grid.ordered))[rng.integers(1, max_rules + 1) :]
+            cells[:, hidden] = grid.starts[hidden]
+        imitator = Imitator(grid, DataSet(cells, allowed, costs ** rng.choice(SOFTENING)), max_rules, rng)
+        candidates.append(imitator.fit(imitator.start() if very_short or not candidates else candidates[-1]))
+        end, episodes = evaluator.spent + steps / ROUNDS, []
+        while evaluator.spent < end:
+            episodes.append(evaluator.play(grid, candidates[-1], evaluator.new_seed()))
+        data = DataSet(*map(np.concatenate, zip(data, _labelled(evaluator, grid, episodes, SAMPLE // 3), strict=True)))
+    return candidates
+
+
+def _refine(evaluator: Evaluator, incumbent: Incumbent, max_rules: int, reserve: float, agents_best: float) -> None:
+    """Race mutations against the incumbent, until only the reserve is left or it keeps equalling the agent's best."""
+    end, flawless = evaluator.limit - reserve, 0
+    incumbent.renew(1)
+    while evaluator.spent < end and flawless < FLAWLESS_EPISODES:
+        if incumbent.totals.min() == incumbent.totals.max() >= agents_best:
+            flawless += len(incumbent.totals)
+            incumbent.renew(1)
+            continue
+        mutator, flawless = Mutator(incumbent, evaluator.agent, max_rules, evaluator.rng), 0
+        stale = min(end, evaluator.spent + 4 * len(incumbent.states))  # so renewing takes about a tenth of the steps
+        while not incumbent.challenge(*mutator.propose()):
+            if evaluator.spent >= stale:
+                incumbent.renew(0.5)
+                break
+
+
+def _labelled(evaluator: Evaluator, grid: Grid, episodes: list[Rollout], count: int) -> DataSet:
+    states = np.concatenate([episode.states for episode in episodes])
+    allowed = np.concatenate([episode.allowed for episode in episodes])
+    rows = evaluator.rng.permutation(len(states))[:count]
+    return DataSet.labelled(evaluator.agent, grid, states[rows], allowed[rows])
+
+
+def simplified(
+    best: Candidate, grid: Grid, cells: np.ndarray, allowed: np.ndarray, accept: Callable[[Candidate], bool]
+) -> Candidate:
+    """Offer `accept` each simplification that changes few of the decisions in these states."""
+    for changes in (_removals, _roundings, _removals):
+        taken = best.decide(cells, allowed)[1]
+        for change in list(changes(best, grid)):
+            simpler = best.with_cells(*change)
+            is_slight = np.mean(simpler.decide(cells, allowed)[1] != taken) <= MOST_CHANGED
+            if is_slight and best.boxes[change[0]].any() and simpler.key != best.key and accept(simpler):
+                best, taken = simpler, simpler.decide(cells, allowed)[1]
+        best = best.trimmed(grid)
+    while best.size > 1 and best.boxes[-2].all() and accept(shorter := best.without(best.size - 1)):
+        best = shorter  # a rule that has lost all its conditions is the new ELSE
+    return best
+
+
+def _removals(candidate: Candidate, grid: Grid) -> Iterator[Change]:
+    for rule in reversed(range(candidate.size - 1)):
+        yield rule, slice(None), False
+    for rule, feature in np.argwhere(grid.constrained(candidate.boxes) & ~grid.ordered):
+        yield rule, grid.of(feature), True
+    for rule, cell, cells in grid.thresholds(candidate.boxes):
+        yield candidate.threshold_move(rule, cell, cells.start if candidate.boxes[rule, cell] else cells.stop)
+
+
+def _roundings(candidate: Candidate, grid: Grid) -> Iterator[Change]:
+    for rule, cell, cells in grid.thresholds(candidate.boxes):
+        reach = int(REACH * (cells.stop - cells.start))
+        nearby = range(max(cells.start + 1, cell - reach), min(cells.stop, cell + reach + 1))
+        roundest = max(nearby, key=lambda other: (grid.coarseness[other], -abs(other - cell)))
+        yield candidate.threshold_move(rule, cell, roundest)

@@ -37,6 +37,12 @@ def opened(policy: Any, env: Env | None = None, **keywords: Any) -> Iterator[Any
         yield instance
 
 
+def steps_to_open(policy: Any, env: Env | None = None) -> int:
+    """The most steps that `opened` takes to recognise the environment, which count against a budget."""
+    sample = policy.task.source.sample if env is None and policy.task.env is None and policy.task.source else None
+    return len(sample["actions"]) if sample else 0
+
+
 def remade(task: Task, **keywords: Any) -> gymnasium.Env:
     """A new environment from what the task records."""
     if task.source is None:
