@@ -105,6 +105,9 @@ def build_parser() -> Parser:
 
     export = command("export", "write a rule file as source code with no dependencies", "RULES")
     export.add_argument("--to", required=True, type=str.lower, choices=("c", "python"), help="the language")
+    export.add_argument(
+        "--name", default="policy", help="in place of the word policy, so that two exports can be linked"
+    )
     export.add_argument("--out", required=True, metavar="FILE", help="the file to write")
 
     report = command("report", "write one HTML page that shows a policy at work", "MODEL_OR_RULES")

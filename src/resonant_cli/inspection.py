@@ -77,7 +77,7 @@ def export(arguments: Namespace) -> None:
         raise ValueError(
             f"{arguments.file} is a model; make rules of it first with `resonant rules --max-rules N --out`"
         )
-    write_atomically(arguments.out, policy.export(arguments.to))
+    write_atomically(arguments.out, policy.export(arguments.to, arguments.name))
     print(f"Wrote {len(policy)} rules to {arguments.out}")
 
 

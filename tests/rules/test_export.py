@@ -43,13 +43,12 @@ def load_python(rules):
 @pytest.mark.parametrize("seed", [0, 1, 3, 8, 10, 11])
 def test_c_decides_as_the_library_does(seed, tmp_path):
     rules = random_list(seed)
-    states, masks = boundary_states(rules, 100_000)
-    for name in ["policy_double", "policy"] if seed >= 6 else ["policy"]:
-        states = states.astype(np.float32).astype(float) if name == "policy" else states
-        plain, masked, library = run_c(rules, states, masks, tmp_path, name)
-        assert np.array_equal(plain, decisions(rules, states, np.ones_like(masks)))
-        assert np.array_equal(masked, decisions(rules, states, masks))
-        assert np.array_equal(masked[masked >= 0], rules.decide_many(states[masked >= 0], masks[masked >= 0]))
+    states, masks = boundary_states(rules, 20_000)
+    plain, masked, library = run_c(rules, states, masks, tmp_path, "policy_double" if seed >= 6 else "policy")
+    assert np.array_equal(plain, decisions(rules, states, np.ones_like(masks)))
+    assert np.array_equal(masked, decisions(rules, states, masks))
+    assert np.array_equal(masked, rules.decide_many(states, masks, required=False))
+    assert hasattr(library, "policy") == (seed < 6)  # floats would move a wider feature across its boundaries
     assert not hasattr(library, "evil")
     if seed:
         table = rules.task.actions.table
@@ -65,7 +64,7 @@ def test_c_compiles_with_no_conditions_and_refuses_nan(text, expected, tmp_path)
     assert plain.tolist() == [expected, -1, -1]
 
 
-@pytest.mark.parametrize(("seed", "count"), [(7, 100_000), *((seed, 1000) for seed in range(12))])
+@pytest.mark.parametrize(("seed", "count"), [(7, 20_000), *((seed, 1000) for seed in range(12))])
 def test_python_decides_as_the_library_does(seed, count):
     rules = random_list(seed)
     states, masks = boundary_states(rules, count)

@@ -49,10 +49,8 @@ def test_printing_then_parsing_keeps_every_decision(seed):
     rules = random_list(seed)
     states, masks = boundary_states(rules, 2000)
     expected = decisions(rules, states, masks)
-    decided = expected >= 0
     for copy in rules, RuleList.parse(str(rules)), RuleList.parse(rules.text(header=False), rules.task):
-        assert np.array_equal(decisions(copy, states, masks), expected)
-        assert np.array_equal(copy.decide_many(states[decided], masks[decided]), expected[decided])
+        assert np.array_equal(copy.decide_many(states, masks, required=False), expected)
         assert list(copy.task.features) == list(rules.task.features)
         assert np.array_equal(copy.task.actions.table, rules.task.actions.table)
 
@@ -103,12 +101,12 @@ def test_case_spacing_line_ends_and_encoding_change_nothing(encoding, tmp_path):
         ("IF bearing = 1.5 THEN left", 4, "impossible condition"),
         ("IF bearing IN (1, 9) THEN left", 19, "impossible condition"),
         ("IF 0 < sonar_left > 1 THEN left", 19, "the same way"),
-        ("IF sonar_left < nan THEN left", 17, "takes a number"),
+        ("IF sonar_left < nan THEN left", 17, "no feature nan"),
         ("IF bearing = 1 OR bearing = 2 THEN left", 16, "no OR"),
         ("IF bearing = 1", 15, "the line ends"),
         ('IF "bearing = 1 THEN left', 4, "never closed"),
         ("ELSE left (Q = 1e999)", 16, "finite"),
-        ("FORMAT 2", 8, "upgrade"),
+        ("FORMAT 3", 8, "upgrade"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(line, column, complaint, tmp_path):
@@ -139,7 +137,7 @@ def test_actions_with_several_parts():
 
 @pytest.mark.parametrize("env", ["minefield", "Taxi-v4", "Blackjack-v1", "FrozenLake-v1", "Pendulum-v1"])
 def test_a_header_stands_alone_and_fits_its_environment(env):
-    rules = RuleList.parse("ELSE 1", env)
+    rules = RuleList.parse("ELSE torque = 1" if "Pendulum" in env else "ELSE 1", env)
     alone = RuleList.parse(str(rules))
     with rules.task.source.make() as instance:
         observation = instance.reset(seed=0)[0]
@@ -189,12 +187,14 @@ def test_format_1_reads_as_it_always_did():
     cases = [(0.1, 0, 4, 0), (0.1, 0, 4, -1), (0.5, 0, 4, 0), (0.2, 1e-4, 2, 1)]
     actions = [rules.predict({"hook": [hook], "more": (swing, [n], wind)})[0] for hook, swing, n, wind in cases]
     assert [(action["gear"], *action["winch"]) for action in actions] == [(1, 1), (0, 0), (0, 0), (0, -1)]
-    assert str(rules) == FIXTURE.read_text().partition("\n\n")[2].replace("  # a note", "").rstrip()
+    assert (
+        str(rules) == FIXTURE.read_text().partition("\n\n")[2].replace("  # a note", "").replace("T 1", "T 2").rstrip()
+    )
 
 
 def test_a_learnt_span_between_two_values_prints_as_a_comment():
     rules = RuleList(
-        MINEFIELD, [Rule((), 1), Rule((Condition(0, ((1.2, 1.8),)),), 0), Rule((Condition(0, ((1, 1),)),), 3)]
+        MINEFIELD, [Rule((Condition(0, ((1, 1),)),), 3), Rule((Condition(0, ((1.2, 1.8),)),), 0), Rule((), 1)]
     )
     assert RuleList.parse(str(rules)).rules == (rules.rules[0], rules.rules[2])
 

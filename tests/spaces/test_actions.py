@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
+from resonant.rules.records import read_task, task_record
 from resonant.spaces.task import Task
-from resonant.storage.records import read_task, task_record
 
 TWO = Discrete(2)
 

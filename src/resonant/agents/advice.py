@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from resonant.agents.trials import CONTROL, TRIAL, Trials
-from resonant.compiled import kernel, uniform
+from resonant.compiled import uniform
+from resonant.rules import records
+from resonant.rules.frame import Frame
+from resonant.rules.program import Program
 from resonant.rules.rule import Rule, Veto
-from resonant.rules.table import first_match, first_trusted, tabulate
+from resonant.rules.rule_list import RuleList
 from resonant.spaces.task import Task
-from resonant.storage import records
 from resonant.storage.arrays import Arrays, Saved, columns
 
 LONGEST_TRIAL = 1000  # steps; a longer episode is compared piece by piece, or a verdict could take for ever
@@ -40,7 +42,9 @@ class Standing(NamedTuple):
 class Advice:
     """Rules are numbered as they were inserted, and the latest insertion decides first."""
 
-    def __init__(self, insertions: Sequence[Insertion], stream: np.ndarray, before: "Advice | None" = None) -> None:
+    def __init__(
+        self, task: Task, insertions: Sequence[Insertion], stream: np.ndarray, before: "Advice | None" = None
+    ) -> None:
         """Insertions that were there `before` keep their standing."""
         self.insertions = list(insertions)
         self.rules = [rule for insertion in insertions for rule in insertion.rules]
@@ -52,8 +56,10 @@ class Advice:
             if before and insertion in before._numbers:
                 self.records[numbers] = before.records[before._numbers[insertion]]
         self.order = [number for numbers in reversed(self._numbers.values()) for number in numbers]
-        self._table = tabulate(self.rules, self.order)
-        self._actions = np.array([rule.action for rule in self.rules], np.int64)
+        self._listed = RuleList(task, [self.rules[number] for number in self.order])
+        self.program = Program(task, self._listed.rules, self.vetoes)
+        # The rules below an overruled one were written for other states, so older insertions speak in its place.
+        self._detours = len(self.rules) - np.repeat(ends[:-1], np.diff(ends))[self.order]
         self._uses, self._overruled = self.records["uses"], self.records["overruled"]
         # A random start spreads the first trial out, rather than have every run dip at the same episode.
         self.trials = Trials(credit=uniform(stream) if self.rules else 0.0)
@@ -63,6 +69,8 @@ class Advice:
     def refresh(self) -> None:
         """Drop the episode in hand, and take note of a change in the records."""
         self.in_force = self.decides and not self._overruled.all()
+        if self.rules:
+            self.program.divert(self._overruled[self.order] | (not self.in_force), self._detours)
         self._return, self._length, self._has_applied = 0.0, 0, False
 
     @property
@@ -73,18 +81,14 @@ class Advice:
     def standings(self) -> list[Standing]:
         return [Standing(self.rules[k], int(self._uses[k]), bool(self._overruled[k])) for k in self.order]
 
-    def match(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        """The number of the rule that decides here, or -1."""
-        return first_trusted(self._table, self._actions, self._overruled, state, allowed) if self.in_force else -1
+    def match(self, frame: Frame) -> int:
+        """The number of the rule that decides in a frame that has just sensed, or -1."""
+        return self.order[place] if self.in_force and (place := frame.match()) >= 0 else -1
 
-    def first(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        """The number of the first rule that holds here, overruled or not, or -1."""
-        return first_match(self._table, self._actions, state, allowed)
-
-    def overwrite(self, states: np.ndarray, allowed: np.ndarray, actions: np.ndarray) -> None:
-        """In each state where a rule decides, put its action."""
-        if self.in_force:
-            _overwrite(self._table, self._actions, self._overruled, states, allowed, actions)
+    def first(self, state: np.ndarray, allowed: np.ndarray) -> tuple[int, int]:
+        """The number of the first rule that holds here, overruled or not, and its action; or -1."""
+        place, action = self._listed.first(state, allowed)
+        return self.order[place] if place >= 0 else -1, action
 
     # Training
 
@@ -96,10 +100,10 @@ class Advice:
         self._uses[rule] += 1
         return True
 
-    def note_choice(self, rule: int, action: int) -> None:
-        """The learner took this action in the rule's place."""
+    def note_choice(self, rule: int, distance: float) -> None:
+        """The learner took an action in the rule's place, this far from the rule's own."""
         self.records["matches"][rule] += 1
-        self.records["dissent"][rule] += action != self.rules[rule].action
+        self.records["dissent"][rule] += distance
 
     def note_reward(self, reward: float, ended: bool) -> None:
         self._return += reward
@@ -145,23 +149,8 @@ class Advice:
             )
             for each in header["insertions"]
         ]
-        advice = cls(insertions, stream)
+        advice = cls(task, insertions, stream)
         arrays.fill(advice.saved())
         advice.trials = Trials(**header["trials"])
         advice.refresh()
         return advice
-
-
-@kernel
-def _overwrite(
-    table: np.ndarray,
-    advised: np.ndarray,
-    overruled: np.ndarray,
-    states: np.ndarray,
-    masks: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(len(states)):
-        rule = first_trusted(table, advised, overruled, states[row], masks[row])
-        if rule >= 0:
-            out[row] = advised[rule]

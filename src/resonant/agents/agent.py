@@ -25,16 +25,16 @@ from resonant.experience.runner import TimeStep, checked_reward
 from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition
 from resonant.interrupts import Guard
 from resonant.messages import positive_number, whole_number
-from resonant.rules.explanation import Explanation, Part
+from resonant.rules import records
+from resonant.rules.frame import Frame
 from resonant.rules.policy import GREEDY
-from resonant.rules.printer import format_rule
 from resonant.rules.rule import MAX_RULES, Rule
 from resonant.rules.rule_list import RuleList
-from resonant.rules.table import Vetoes
+from resonant.rules.vetoes import Vetoes
 from resonant.spaces.features import Names
+from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env, check_fixed_units, make
 from resonant.spaces.task import Task
-from resonant.storage import records
 from resonant.storage.arrays import Arrays
 from resonant.storage.files import PathLike
 from resonant.storage.model_file import Snapshot, write_model
@@ -52,7 +52,7 @@ class Agent(Learner[S]):
         seed: int | None = None,
         feature_names: Names | None = None,
         action_names: Names | None = None,
-        action_levels: int | None = None,
+        action_levels: Levels | None = None,
         max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
@@ -74,7 +74,7 @@ class Agent(Learner[S]):
         self.seen = SeenStates(task)
         self._stream = random_stream(self.seed)
         self._first_seed, self._episode_seed = int(self._stream[0]), 0
-        self._advice = Advice([], self._stream)
+        self._advice = Advice(task, [], self._stream)
         self._course, self._guard = Course(), Guard()
         self._build()
 
@@ -86,7 +86,7 @@ class Agent(Learner[S]):
         *,
         feature_names: Names | None = None,
         action_names: Names | None = None,
-        action_levels: int | None = None,
+        action_levels: Levels | None = None,
         **settings: Any,
     ) -> Self:
         """An agent with no environment, for a simulator or a robot that calls `act` and `observe` itself."""
@@ -100,7 +100,7 @@ class Agent(Learner[S]):
         course, state = self._course, self.task.features.encode(observation)
         self._check_whole()
         with self._guard:
-            self._arrive(course, state, self._flags(action_masks))
+            self._arrive(course, state, self.flags(action_masks))
             return self.task.actions.decode(self._select(course))
 
     def observe(
@@ -118,7 +118,7 @@ class Agent(Learner[S]):
         done = None if action is None else self.task.actions.encode(action)
         state = self.task.features.encode(next_observation)
         result = TimeStep(
-            state, self._flags(action_masks), checked_reward(reward), bool(terminated), bool(truncated), {}
+            state, self.flags(action_masks), checked_reward(reward), bool(terminated), bool(truncated), {}
         )
         with self._guard:
             self._record(self._course, result, done)
@@ -196,32 +196,53 @@ class Agent(Learner[S]):
         self._abandon(self._course)
         return self._collector.env(self.task)
 
-    def _flags(self, mask: Any) -> np.ndarray | None:
-        return None if mask is None else self.task.actions.mask(mask)
-
     def _next_seed(self) -> int:
         if not (self._advice.repeats_episode or (self._pairs_episodes and len(self.history.returns) % 2)):
             self._episode_seed = (self._first_seed + self.steps) % 2**31  # some tasks take no larger seed
         return self._episode_seed
 
     def _arrive(self, course: Course, state: np.ndarray, mask: Any) -> None:
-        allowed = self.allowed(state, mask)
-        if course.state is not None and (course.action is not None or state.tobytes() != course.state.tobytes()):
+        goes_on = course.state is not None
+        frame = self._next_frame(course, course.action) if goes_on else self.frame()
+        state, allowed = frame.sense(state, mask)
+        if goes_on and (course.action is not None or state.tobytes() != course.state.tobytes()):
             with self._changing():
                 self._cut()
-        course.state, course.allowed, course.action = state, allowed, None
+        course.arrive(frame, state, mask, allowed, course.action)
+
+    def _next_frame(self, course: Course, done: Action | None) -> Frame:
+        """A frame for the course's next state. Its own is kept, in case that state is refused."""
+        if course.frame.program is not self._advice.program:
+            self._catch_up(course, required=False)
+        frame = course.frame.copy()
+        if done is not None:
+            frame.remember(done)
+        return frame
+
+    def _catch_up(self, course: Course, required: bool) -> None:
+        """Lines were inserted or withdrawn within the episode, and bind from the very next action."""
+        features = course.state[: len(self.task.features)]
+        frame = self.frame().continued(course.frame, features, course.last)
+        state, allowed = frame.sense(features, course.mask, required)
+        if course.rollout and len(state) != len(course.state):
+            course.rollout.clear()
+        course.frame, course.state, course.allowed = frame, state, allowed if required else course.allowed
 
     def _select(self, course: Course) -> Action:
-        advice, guard, state, allowed = self._advice, self._guard, course.state, course.allowed
-        rule = advice.match(state, allowed) if advice.in_force else -1
+        advice, guard = self._advice, self._guard
+        if course.frame.program is not advice.program:
+            self._catch_up(course, required=True)
+        frame, state, allowed = course.frame, course.state, course.allowed
+        rule = advice.match(frame) if advice.in_force else -1
+        advised = frame.action() if rule >= 0 else None
         guard.is_held = True
         if rule >= 0 and advice.binds(rule, course.is_first):
-            course.action, course.origin = advice.rules[rule].action, ADVISED
+            course.action, course.origin = advised, ADVISED
         elif rule >= 0 and advice.trials.is_exam:
-            course.action, course.origin = self._greedy(state, allowed, GREEDY), OWN
-            advice.note_choice(rule, course.action)
+            course.action, course.origin = frame.nearest(self._greedy(state, allowed, GREEDY)), OWN
+            advice.note_choice(rule, self.task.actions.distance(course.action, advised))
         else:
-            course.action, course.origin = self._choose(state, allowed), OWN
+            course.action, course.origin = frame.nearest(self._choose(state, allowed)), OWN
         guard.release()
         return course.action
 
@@ -229,8 +250,9 @@ class Agent(Learner[S]):
         """Everything is checked before anything changes. `done` is the action that someone else took instead."""
         state, mask, reward, terminated, truncated, _, _ = result
         ended = terminated or truncated
-        allowed = self.allowed(state, mask, not ended)
         action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
+        frame = self._next_frame(course, action)
+        state, allowed = frame.sense(state, mask, not ended)
         transition = Transition(
             course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin
         )
@@ -249,7 +271,7 @@ class Agent(Learner[S]):
         self.steps += 1
         course.total += reward
         course.length += 1
-        course.state, course.allowed, course.action = state, allowed, None
+        course.arrive(frame, state, mask, allowed, action)
         if ended:
             self.history.add(course.total, course.length, success)
             course.state, course.total, course.length = None, 0.0, 0
@@ -289,25 +311,6 @@ class Agent(Learner[S]):
         if self._guard.is_held:
             raise ValueError("this agent was stopped in the middle of a change; go back to its last saved model")
 
-    # Deciding: advice first, and the learner where none applies
-
-    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        if self._advice.in_force and (rule := self._advice.match(state, allowed)) >= 0:
-            return self._advice.rules[rule].action
-        return self._greedy(state, allowed, draw)
-
-    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        actions = self._greedy_many(states, allowed, draws)
-        self._advice.overwrite(states, allowed, actions)
-        return actions
-
-    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        if (number := self._advice.match(state, allowed)) < 0:
-            return self._explain_learnt(state, allowed)
-        rule = self._advice.rules[number]
-        part = Part(f"{format_rule(self.task, rule)}  # advice", 1.0, (np.arange(len(allowed)) == rule.action) * 1.0)
-        return Explanation(self.task, state, allowed, rule.action, [part], "advice decides where it applies", True)
-
     # Rules in and out
 
     @property
@@ -323,27 +326,29 @@ class Agent(Learner[S]):
         check_fixed_units(self.task.env)
         listed, key = RuleList.adopt(rules, self.task), _key(rules)
         kept = [] if replace else [each for each in self._advice.insertions if each.key != key]
-        return self._take([*kept, Insertion(key, listed.rules, listed.vetoes.lines)])
+        return self._take([*kept, Insertion(key, listed.rules, listed.vetoes.lines)], listed.task)
 
     def withdraw_rules(self, rules: str | RuleList | os.PathLike[str] | None = None) -> Self:
         """Take back what one call inserted, or by default every inserted line, NEVER lines too. Learning stays."""
         kept = [] if rules is None else [each for each in self._advice.insertions if each.key != _key(rules)]
         if rules is not None and len(kept) == len(self._advice.insertions):
             raise ValueError("these rules were not inserted; give the same text or Path as to insert_rules")
-        return self._take(kept)
+        return self._take(kept, self.task)
 
-    def _take(self, insertions: list[Insertion]) -> Self:
+    def _take(self, insertions: list[Insertion], task: Task) -> Self:
         if sum(len(each.rules) + len(each.vetoes) for each in insertions) > MAX_RULES:
             raise ValueError(f"an agent takes at most {MAX_RULES:,} rules in all")
-        advice, course = Advice(insertions, self._stream, self._advice), self._course
-        vetoes = Vetoes(advice.vetoes, len(self.task.actions))
+        if task.lets:
+            raise ValueError("an agent cannot take LET lines")
+        advice, course = Advice(task, insertions, self._stream, self._advice), self._course
         with self._changing():
-            self._advice, self.vetoes = advice, vetoes
+            self._advice, self.vetoes = advice, Vetoes(task, advice.vetoes)
             self._rules_changed()
-            if course.state is not None and course.action is None:  # a new NEVER line binds from the very next step
-                course.allowed = vetoes.restrict(course.state[None], course.allowed[None])[0]
-        if course.state is not None and not course.allowed.any():
-            self._abandon(course)
+        if course.state is not None and course.action is None:
+            try:
+                self._catch_up(course, required=True)
+            except ValueError:  # the new lines leave no action here
+                self._abandon(course)
         return self
 
     def standings(self) -> list[Standing]:
@@ -359,7 +364,7 @@ class Agent(Learner[S]):
         ]
         learnt, how = self._learnt_rules()
         note = f"{how}\nSo this list describes the agent; compact() or --max-rules makes one that is fit to run."
-        return RuleList(self.task, [*inserted, *learnt][:MAX_RULES], self.vetoes.lines, note)
+        return RuleList(self.task, [*inserted, *learnt][:MAX_RULES], self.vetoes.lines, note, is_description=True)
 
     def compact(self, max_rules: int = 8, env: Env | None = None, **options: Any) -> RuleList:
         """A short list of rules that runs alone, refined on the real return where there is an environment to try."""
@@ -396,7 +401,7 @@ class Agent(Learner[S]):
         agent = cls(task, seed=header["seed"], **header["settings"])
         agent.steps, agent._episode_seed = (whole_number(key, header[key]) for key in ("steps", "episode_seed"))
         agent._advice = Advice.restored(header, arrays, task, agent._stream)
-        agent.vetoes = Vetoes(agent._advice.vetoes, len(task.actions))
+        agent.vetoes = Vetoes(task, agent._advice.vetoes)
         agent._stream[:] = arrays.take("stream", np.uint64, (1,))
         agent.history.restore(arrays)
         agent.seen.restore(arrays)

@@ -5,17 +5,18 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from resonant.agents.advice import Advice
 from resonant.agents.settings import Settings
 from resonant.experience.transitions import Action, Transition
-from resonant.rules.explanation import Explanation
-from resonant.rules.policy import Policy
+from resonant.rules.advised import AdvisedPolicy
+from resonant.rules.program import Program
 from resonant.rules.rule import Rule
 from resonant.storage.arrays import Arrays, Saved
 
 S = TypeVar("S", bound=Settings)
 
 
-class Learner(Policy, Generic[S]):
+class Learner(AdvisedPolicy, Generic[S]):
     """States and masks are checked, and handed over for keeps: nobody writes to them afterwards."""
 
     name: ClassVar[str]  # on the command line and in saved files
@@ -23,6 +24,11 @@ class Learner(Policy, Generic[S]):
     settings: S
     _stream: np.ndarray  # for the kernels' `uniform`
     _pairs_episodes = False  # whether each seed is to be played twice, so that luck cancels between the two
+    _advice: Advice
+
+    @property
+    def program(self) -> Program:
+        return self._advice.program
 
     @abstractmethod
     def _build(self) -> None:
@@ -39,16 +45,6 @@ class Learner(Policy, Generic[S]):
     @abstractmethod
     def _cut(self) -> None:
         """The next transition does not follow on from the last: drop traces and any choice in hand."""
-
-    @abstractmethod
-    def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> Action:
-        """`Policy._decide`, by what has been learnt."""
-
-    @abstractmethod
-    def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray: ...
-
-    @abstractmethod
-    def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation: ...
 
     @abstractmethod
     def _learnt_rules(self) -> tuple[list[Rule], str]:

@@ -22,11 +22,18 @@ class Course:
     is_first: bool = True  # among several environments
     state: Any = None  # None between episodes
     allowed: Any = None
+    frame: Any = None  # the rules' memory of the episode, and their values in this state
+    mask: Any = None  # the task's own
+    last: Action | None = None  # what was done at the step before
     action: Action | None = None  # between choosing it and hearing what came of it
     origin: int = 0
     total: float = 0.0
     length: int = 0
     rollout: list[Transition] | None = None  # where there are several, steps wait here to be learnt from in a row
+
+    def arrive(self, frame: Any, state: np.ndarray, mask: Any, allowed: Any, done: Action | None) -> None:
+        self.last = None if self.state is None else self.last if done is None else done
+        self.frame, self.state, self.mask, self.allowed, self.action = frame, state, mask, allowed, None
 
 
 class Player(Protocol):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import escape
@@ -13,11 +13,14 @@ from markupsafe import escape
 from resonant.agents.agent import Agent
 from resonant.reports.allowance import Allowance, shortened
 from resonant.reports.survey import Survey
+from resonant.rules.frame import Frames
 from resonant.rules.policy import Policy
 from resonant.rules.printer import format_rule, format_veto
+from resonant.rules.program import Program
 from resonant.rules.rule import Rule, Veto
 from resonant.rules.rule_list import RuleList
-from resonant.rules.table import Vetoes
+from resonant.spaces.formula import Constant
+from resonant.spaces.task import Task
 
 SECONDS = 0.6
 MOST_ROWS = 1500
@@ -29,7 +32,7 @@ class Row(NamedTuple):
     number: int  # its place in the list; 0 for a NEVER line
     text: str
     kind: str  # never, rule, learnt, or how advice has fared: kept, overruled, unused
-    action: int | None
+    action: Any
     q: float | None
     uses: int | None  # of advice, in training
     applies: float  # the share of the surveyed states in which its conditions hold
@@ -62,13 +65,13 @@ def rule_table(policy: Policy, survey: Survey, size: float) -> RuleTable:
         order = np.argsort(-deciding, kind="stable").tolist()
 
     def veto_row(veto: Veto) -> Row:
-        share = _holds(veto, survey.states).mean()
+        share = _holds(policy.task, veto, survey.states).mean()
         return Row(0, shortened(format_veto(policy.task, veto), LONGEST_RULE), "never", None, None, None, share, share)
 
     def rule_row(index: int) -> Row:
         rule, uses = standings[index][:2] if index < len(standings) else (rules[index - len(standings)], None)
         text = shortened(format_rule(policy.task, replace(rule, q=None)), LONGEST_RULE)
-        holds = _holds(rule, survey.states)
+        holds = _holds(policy.task, rule, survey.states)
         fires = (holds & (survey.actions == rule.action)).mean() if deciding is None else deciding[index]
         return Row(index + 1, text, kinds[index], rule.action, rule.q, uses, holds.mean(), fires)
 
@@ -83,6 +86,7 @@ def rule_table(policy: Policy, survey: Survey, size: float) -> RuleTable:
     return RuleTable(rows, ["never"] * len(vetoes) + kinds, shortened(note, 1000))
 
 
-def _holds(line: Rule | Veto, states: np.ndarray) -> np.ndarray:
-    """Conditions hold in just those states in which a NEVER line with them would strike out a lone action."""
-    return ~Vetoes([Veto(line.conditions, (0,))], 1).restrict(states, np.ones((len(states), 1), bool))[:, 0]
+def _holds(task: Task, line: Rule | Veto, states: np.ndarray) -> np.ndarray:
+    program = Program(task, [Rule(line.conditions, tuple(map(Constant, task.actions.resting.tolist())))])
+    frames = Frames(program, states, None).run(program.starts.sense, program.ends.sense)
+    return frames.run(program.starts.match, program.ends.match).values[:, program.rule] > 0

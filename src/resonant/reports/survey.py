@@ -14,8 +14,8 @@ from resonant.agents.agent import Agent
 from resonant.evaluation import Evaluation
 from resonant.experience.runner import Episode, Moment, Runner
 from resonant.reports.allowance import Allowance
-from resonant.rules.policy import GREEDY, Policy
-from resonant.rules.rule import Rule, Veto
+from resonant.rules.policy import Policy
+from resonant.rules.rule import Condition, Rule, Veto
 from resonant.rules.rule_list import RuleList
 from resonant.spaces.features import Feature
 
@@ -109,12 +109,7 @@ def episodes(policy: Policy, env: gymnasium.Env, count: int, seed: int) -> Itera
 
 def decisions(policy: Policy, states: np.ndarray, masks: np.ndarray | None = None) -> np.ndarray:
     """The greedy action in each state. Where `decide_many` would raise because nothing decides, NO_ACTION."""
-    masks = np.ones((len(states), len(policy.task.actions)), bool) if masks is None else masks
-    allowed = policy.vetoes.restrict(states, masks)
-    possible, chosen = allowed.any(axis=1), np.full(len(states), NO_ACTION)
-    if possible.any():
-        chosen[possible] = policy._decide_many(states[possible], allowed[possible], np.full(possible.sum(), GREEDY))
-    return chosen
+    return policy.decide_many(states, masks, required=False)
 
 
 def thresholds(policy: Policy) -> list[list[float]]:
@@ -122,8 +117,9 @@ def thresholds(policy: Policy) -> list[list[float]]:
     written: Iterable[Rule | Veto] = policy.rules if isinstance(policy, RuleList) else getattr(policy, "advice", ())
     marks: list[list[float]] = [[] for _ in policy.task.features]
     for rule in (*policy.vetoes.lines, *written)[:1000]:
-        for feature, spans in rule.conditions:
-            marks[feature] += [end for span in spans for end in span if isfinite(end)]
+        for test in rule.conditions:
+            if isinstance(test, Condition) and test.feature < len(marks):
+                marks[test.feature] += [end for span in test.spans for end in span if isfinite(end)]
     return marks
 
 

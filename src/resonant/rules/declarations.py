@@ -10,18 +10,18 @@ from typing import Any
 from resonant.messages import listing
 from resonant.rules.header import FORMAT_VERSION
 from resonant.rules.spans import nearest
-from resonant.rules.syntax import Mistake, Statement, Token, number, read_json, spelling
+from resonant.rules.syntax import Mistake, Node, Token, is_number, number, read_json, spelling
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features
 from resonant.spaces.layout import Array, Group, Layout, Number
-from resonant.spaces.levels import choose_levels
-from resonant.spaces.source import Source
+from resonant.spaces.levels import checked_levels, choose_levels, every_value
+from resonant.spaces.source import Env, Source, check_fixed_units, make
 from resonant.spaces.task import Task, compare_kinds
 
 MAX_DEPTH = 32
 
 
-def read_header(statements: Sequence[Statement]) -> tuple[Source | None, Task | None]:
+def read_header(statements: Sequence[Node], version: int | None) -> tuple[Source | None, Task | None]:
     """What the TASK line names, and the task that the FEATURE and ACTION lines declare."""
     source, features, parts, levels = None, [], [], []
     single: dict[str, Token] = {}  # the value of each kind of line that may stand only once
@@ -34,7 +34,7 @@ def read_header(statements: Sequence[Statement]) -> tuple[Source | None, Task | 
             if keyword == "FEATURE":
                 features.append(_feature(*words[1:]))
             elif keyword == "ACTION":
-                part, values = _part(*words[1:])
+                part, values = _part(words[1], words[2], words[3], words[4], version)
                 parts.append(part)
                 levels.append(values)
             else:
@@ -55,12 +55,40 @@ def read_header(statements: Sequence[Statement]) -> tuple[Source | None, Task | 
         raise Mistake(statements[-1].parts[0], str(error)) from None
 
 
-def check_version(text: str) -> None:
-    """Done before parsing, because a later format may have lines that this grammar lacks."""
-    found = re.search(r"(?im)^[^\S\n]*format[^\S\n]+([^\s#]{1,20})", text)
-    if found and found[1] != str(FORMAT_VERSION):
-        message = f"this release reads format {FORMAT_VERSION}, not {found[1]}; upgrade Resonant to read this file"
+def version_of(text: str) -> int | None:
+    """Found before parsing, because a later format may have lines that this grammar lacks."""
+    found = re.search(r"(?im)^[^\S\n]*+format[^\S\n]++([^\s#]{1,20})", text)
+    if found and found[1] not in map(str, range(1, FORMAT_VERSION + 1)):
+        message = f"this release reads formats up to {FORMAT_VERSION}, not {found[1]}; upgrade Resonant to read this"
         raise Mistake(found.start(1), message)
+    return int(found[1]) if found else None
+
+
+def settle(
+    source: Source | None, header: Task | None, env: Env | Task | None, naming: dict[str, Any], continuous: bool
+) -> tuple[Task, Task]:
+    """The task that the rules will run on, and the same task under the names that the text uses."""
+    if isinstance(env, Task) or (env is None and header):
+        if naming:
+            raise ValueError(f"{listing(naming)} can only be given along with an environment")
+        task = env or header
+        assert task is not None
+        return task, task if header in (None, task) else in_words_of(header, task)
+    if env is None and source is None:
+        raise ValueError("these rules have no header, so name their task (--env on the command line, env= in Python)")
+    instance, source = (source.remake(), source) if env is None and source else make(env)  # type: ignore[arg-type]
+    try:
+        check_fixed_units(instance)
+        task = Task.from_env(instance, source, continuous=continuous or bool(header and not naming), **naming)
+        if not header or naming:
+            return task, in_words_of(header, task) if header else task
+        bound = header.bind(instance).at(instance, source)  # the file's own names and levels hold
+        in_words_of(header, replace(task, actions=Actions(task.actions.parts, header.actions.levels)))
+        bound = replace(bound, actions=_in_types_of(bound.actions, task.actions))
+        return bound, bound
+    finally:
+        if instance is not env:
+            instance.close()
 
 
 def in_words_of(header: Task, task: Task) -> Task:
@@ -69,12 +97,21 @@ def in_words_of(header: Task, task: Task) -> Task:
     features = _renamed("feature", list(header.features), list(task.features), same_id)
     parts = _renamed("action part", header.actions.parts, task.actions.parts, same_id)
     for part, ours, theirs in zip(parts, header.actions.levels, task.actions.levels, strict=True):
-        if [f"{level:.6g}" for level in ours] != [f"{level:.6g}" for level in theirs]:
+        if ours and theirs and [f"{level:.6g}" for level in ours] != [f"{level:.6g}" for level in theirs]:
             raise ValueError(
                 f"the environment does not fit: its {part.name} has the levels {listing(map(part.format, theirs))}, "
                 f"not {listing(map(part.format, ours))}; set action_levels to match"
             )
-    return Task(Features(features), Actions(parts, task.actions.levels))
+    return Task(Features(features), Actions(parts, task.actions.levels), lets=task.lets)
+
+
+def _in_types_of(ours: Actions, theirs: Actions) -> Actions:
+    """A free part is rounded as the environment will round it, or a NEVER line could be broken by that."""
+    parts = [
+        our if levels else replace(our, kind=their.kind, low=their.rounded(our.low), high=their.rounded(our.high))
+        for our, their, levels in zip(ours.parts, theirs.parts, ours.levels, strict=True)
+    ]
+    return Actions(parts, ours.levels, ours.layout)
 
 
 def _renamed(noun: str, ours: Sequence[Feature], theirs: Sequence[Feature], same_id: bool) -> list[Feature]:
@@ -110,22 +147,31 @@ def _feature(name: Token, kind: Token, bounds: list[Token] | None, members: list
     low, high = (nearest(bare, number(end)) for end in bounds) if bounds else implied
     if low > high:
         raise ValueError(f"the bounds of {bare.name} are the wrong way round")
+    if low == inf or high == -inf or (kind.casefold() == "integer" and any(end % 1 > 0 for end in (low, high))):
+        raise ValueError(f"{bare.name} cannot have these bounds")
     if kind.casefold() == "category" and not (low.is_integer() and high.is_integer()):
         raise ValueError("a category needs its values, as in (red, green) or 0 TO 7")
     return Feature(bare.name, kind.casefold(), low, high, labels)  # type: ignore[arg-type]
 
 
 def _part(
-    name: Token, kind: Token, bounds: list[Token] | None, members: list[list[Any]] | None
+    name: Token, kind: Token, bounds: list[Token] | None, members: list[list[Any]] | None, version: int | None
 ) -> tuple[Feature, Sequence[float]]:
-    if not members or not kind.casefold().startswith("float"):
+    """Format 1 always had levels, and a list after ``integer`` named the values."""
+    are_numbers = all(is_number(end) for ends in members or [] for end in ends)
+    has_levels = kind.casefold().startswith("float") or (kind.casefold() == "integer" and version != 1 and are_numbers)
+    if not members or not has_levels:
         part = _feature(name, kind, bounds, members)
-        return part, choose_levels([part])[0]
-    part, tokens = _feature(name, kind, bounds, None), _singles(members)
-    levels = [nearest(part, number(token)) for token in tokens if token.is_number]
-    if len(levels) < len(tokens) or levels != sorted(set(levels)) or not all(map(isfinite, levels)):
+        return part, choose_levels([part], continuous=version != 1)[0]
+    part = _feature(name, kind, bounds, None)
+    if not part.is_real and len(members) == 1:
+        levels = list(every_value(replace(part, low=number(members[0][0]), high=number(members[0][-1]))))
+    else:
+        levels = [nearest(part, number(token)) for token in _singles(members) if are_numbers]
+    if not levels or levels != sorted(set(levels)) or not all(map(isfinite, levels)):
         raise ValueError(f"the levels of {part.name} must be finite numbers in rising order")
-    return (part if bounds else replace(part, low=levels[0], high=levels[-1])), levels
+    part = replace(part, low=min(part.low, levels[0]), high=max(part.high, levels[-1]))
+    return (part if bounds else replace(part, low=levels[0], high=levels[-1])), checked_levels(part, levels)
 
 
 def _singles(members: list[list[Any]]) -> list[Token]:

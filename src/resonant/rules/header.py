@@ -8,9 +8,11 @@ from resonant.rules.printer import as_json, format_number, quoted
 from resonant.rules.spans import nearest
 from resonant.spaces.features import Feature
 from resonant.spaces.layout import Array, Group, Layout, Number, Rounded
+from resonant.spaces.levels import is_named
 from resonant.spaces.task import Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+DESCRIPTION = "DESCRIPTION  # of an agent, so this list cannot be run, exported or inserted"
 
 
 def format_header(task: Task) -> list[str]:
@@ -21,7 +23,7 @@ def format_header(task: Task) -> list[str]:
         lines.append(f"TASK {as_json(source.id)} {as_json(source.args)}".removesuffix(" {}"))
     lines += [f"FEATURE {_declaration(feature)}" for feature in features]
     for part, levels in zip(actions.parts, actions.levels, strict=True):
-        lines.append(f"ACTION {_declaration(part, levels if part.is_real else ())}")
+        lines.append(f"ACTION {_declaration(part, () if is_named(part) else levels)}")
     if (nesting := _nesting(features.layout)) != [len(features)]:
         lines.append(f"INPUT {as_json(nesting)}")
     if (nesting := _nesting(actions.layout)) != ("number" if actions.is_simple else [len(actions.parts)]):
@@ -34,7 +36,9 @@ def _declaration(feature: Feature, levels: Sequence[float] = ()) -> str:
     implied = (0, len(feature.labels) - 1) if feature.labels else (-inf, inf)
     if (feature.low, feature.high) != implied:
         words.append(" TO ".join(format_number(feature, nearest(feature, end)) for end in (feature.low, feature.high)))
-    if members := [*map(quoted, feature.labels), *(format_number(feature, level) for level in levels)]:
+    if not feature.is_real and len(levels) > 2 and levels[-1] - levels[0] == len(levels) - 1:
+        words.append(f"({levels[0]:.0f} TO {levels[-1]:.0f})")
+    elif members := [*map(quoted, feature.labels), *(format_number(feature, level) for level in levels)]:
         words.append(f"({', '.join(members)})")
     return " ".join(words)
 

@@ -1,44 +1,105 @@
 """What agents and rule lists have in common: they turn states into actions, within masks and NEVER lines."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numba
 import numpy as np
 
 from resonant.compiled import pick
-from resonant.rules.explanation import Explanation
+from resonant.rules.explanation import Explanation, moves
+from resonant.rules.frame import Frame, Frames
+from resonant.rules.program import Program
 from resonant.rules.rule import Veto
-from resonant.rules.table import Vetoes
+from resonant.rules.vetoes import CHUNK, Vetoes
+from resonant.spaces.actions import Action
 from resonant.spaces.layout import Group
 from resonant.spaces.task import Task
 
 GREEDY = -1.0  # in place of a random draw: take the best action
-ROWS_PER_THREAD = 2048  # fewer are done sooner than a thread starts
+Flags = np.ndarray | None  # as `Actions.mask` gives them; only public methods take a user's mask
+
+
+class Actor:
+    """From a state and its flags to an action, for one episode."""
+
+    def __init__(self, policy: Policy, draw: Callable[[], float] | None) -> None:
+        self._policy, self._draw, self._frame = policy, draw, policy.frame()
+
+    def __call__(self, state: np.ndarray, flags: Flags = None) -> Action:
+        return self._policy._step(self._frame, state, flags, self._draw() if self._draw else GREEDY)
+
+    def explain(self, state: np.ndarray, flags: Flags = None) -> Explanation:
+        """Why the next call would act as it does, if greedy. The episode does not move on."""
+        frame = self._frame.copy()
+        why = self._policy._explain(frame, *frame.sense(state, flags))
+        return replace(why, moves=moves(frame, why)) if not why.task.actions.is_enumerated else why
+
+
+class Controller:
+    """From an observation to an action, for one episode. It holds whatever the policy remembers."""
+
+    def __init__(self, policy: Policy, actor: Actor) -> None:
+        self._policy, self._actor = policy, actor
+        self._encode, self._decode = policy.task.features.encode, policy.task.actions.decode
+
+    def __call__(self, observation: Any, action_masks: Any = None) -> Any:
+        return self._decode(self._actor(self._encode(observation), self._policy.flags(action_masks)))
+
+    def explain(self, observation: Any, action_masks: Any = None) -> Explanation:
+        """As `Policy.explain`, at this point of the episode, which does not move on."""
+        features = self._policy.task.features
+        keys = {key for key, _ in features.layout.members} if isinstance(features.layout, Group) else None
+        by_name = isinstance(observation, Mapping) and set(observation) != keys
+        state = features.parse(observation) if by_name else features.encode(observation)
+        return self._actor.explain(state, self._policy.flags(action_masks))
 
 
 class Policy(ABC):
+    task: Task
+    vetoes: Vetoes
+
     def __init__(self, task: Task, vetoes: Sequence[Veto] = (), seed: int | None = None) -> None:
-        self.task = task
-        self.vetoes = Vetoes(vetoes, len(task.actions))
+        self.task, self.vetoes = task, Vetoes(task, vetoes)
         self._sampler = np.random.default_rng(seed)  # for `predict` alone, so that predicting never shifts training
 
+    @property
     @abstractmethod
-    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        """The best allowed action if the draw is negative, else the one that a draw in [0, 1) samples; -1 for none.
+    def program(self) -> Program:
+        """Its LET lines, NEVER lines and written rules."""
 
-        It changes nothing, and may be called from several threads at once.
+    def frame(self) -> Any:
+        """A `Frame` for a new episode."""
+        return Frame(self.program)
+
+    @abstractmethod
+    def _step(self, frame: Frame, state: np.ndarray, flags: Flags, draw: float) -> Action:
+        """The best allowed action if the draw is negative, else the one that a draw in [0, 1) samples.
+
+        It changes only the frame, and may be called from several threads at once.
         """
 
-    @abstractmethod
-    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        """`_decide` for each row, in a kernel that releases the GIL."""
+    def _choose_many(self, frames: Frames, draws: np.ndarray) -> None:  # noqa: B027
+        """Choose in the rows where no written rule has."""
 
     @abstractmethod
-    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        """The computation behind the greedy `_decide`."""
+    def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
+        """The computation behind the greedy `_step`, in a frame that has just sensed."""
+
+    @property
+    def uses_past(self) -> bool:
+        return bool(self.program.recalled)
+
+    # On observations
+
+    def controller(self, deterministic: bool = True) -> Controller:
+        """A function from an observation to an action, for one episode."""
+        return Controller(self, self.actor(None if deterministic else self._sampler.random))
 
     def predict(
         self,
@@ -47,92 +108,139 @@ class Policy(ABC):
         episode_start: Any = None,
         deterministic: bool = True,
         action_masks: Any = None,
-    ) -> tuple[Any, None]:
-        """``(action, None)`` for one observation or a batch, as in Stable-Baselines3. Nothing is learnt."""
+    ) -> tuple[Any, Any]:
+        """``(action, state)`` for one observation or a batch, as in Stable-Baselines3. Nothing is learnt.
+
+        The state is None unless the policy uses the past; then pass it back, and flag each episode's start.
+        """
         features, actions = self.task.features, self.task.actions
-        if not features.is_batch(observation):
-            draw = GREEDY if deterministic else self._sampler.random()
-            return actions.decode(self.decide(features.encode(observation), action_masks, draw)), None
-        states = features.encode_batch(observation)
-        draws = None if deterministic else self._sampler.random(len(states))
-        return actions.decode_batch(self.decide_many(states, action_masks, draws)), None
+        if state is not None and isinstance(state, bool | np.bool_):
+            raise ValueError(f"the second argument of predict is the state; write deterministic={state}")
+        if features.is_batch(observation):
+            return self._predict_batch(observation, state, episode_start, deterministic, action_masks)
+        encoded, flags = features.encode(observation), None if action_masks is None else actions.mask(action_masks)
+        draw = GREEDY if deterministic else self._sampler.random()
+        if not self.uses_past:
+            return actions.decode(self.decide(encoded, flags, draw)), None
+        frame = self.frame()
+        frame.memory()[:] = self._memories(state, episode_start, 1)[0]
+        return actions.decode(self._step(frame, encoded, flags, draw)), (frame.memory()[None].copy(),)
 
     def explain(self, observation: Any, action_masks: Any = None) -> Explanation:
-        """What fires, how strongly, and each action's value, for an observation or for features given by name."""
-        features = self.task.features
-        keys = {key for key, _ in features.layout.members} if isinstance(features.layout, Group) else None
-        by_name = isinstance(observation, Mapping) and set(observation) != keys
-        return self.explain_state(
-            features.parse(observation) if by_name else features.encode(observation), action_masks
-        )
+        """What fires and why, for an observation or for features given by name, as at an episode's first step."""
+        return self.controller().explain(observation, action_masks)
 
-    def explain_state(self, state: np.ndarray, mask: Any = None) -> Explanation:
-        self.decide(state, mask)  # raises where nothing decides
-        return self._explain(state, self.allowed(state, mask))
+    def flags(self, action_masks: Any) -> Flags:
+        return None if action_masks is None else self.task.actions.mask(action_masks)
+
+    def _predict_batch(
+        self, observations: Any, state: Any, episode_start: Any, deterministic: bool, masks: Any
+    ) -> tuple[Any, Any]:
+        states, actions = self.task.features.encode_batch(observations), self.task.actions
+        flags = None if masks is None else actions.mask(masks, (len(states),))
+        draws = None if deterministic else self._sampler.random(len(states))
+        memories = self._memories(state, episode_start, len(states)) if self.uses_past else None
+        chosen = self.decide_many(states, flags, draws, memories)
+        # Stable-Baselines3, whose loops give episode_start, takes nested actions one by one; Gymnasium stacks them.
+        if isinstance(actions.layout, Group) and (episode_start is not None or isinstance(observations, list)):
+            decoded = [actions.decode(action) for action in chosen]
+        else:
+            decoded = actions.decode_batch(chosen)
+        return decoded, None if memories is None else (memories,)
+
+    def _memories(self, state: Any, episode_start: Any, count: int) -> np.ndarray:
+        """A new array, with one row for each observation."""
+        shape = count, len(self.program.recalled)
+        if state is None:
+            if episode_start is None or not np.all(episode_start):
+                raise ValueError(
+                    "this policy uses the past: pass episode_start=True at an episode's first step and the state "
+                    "that predict returned at later ones, or use controller()"
+                )
+            return np.zeros(shape)
+        try:
+            memories = np.array(state, float).reshape(shape)
+            if episode_start is not None:
+                memories[np.broadcast_to(np.asarray(episode_start, bool).ravel(), count)] = 0
+        except (TypeError, ValueError):
+            memories = np.full(shape, np.nan)
+        if not np.isfinite(memories).all():
+            raise ValueError(f"state must be what predict last returned, and episode_start have {count} flags")
+        return memories
+
+    # On encoded states. Outside an actor, each counts as an episode's first.
+
+    def actor(self, draw: Callable[[], float] | None = None) -> Actor:
+        """For one episode: the best actions, or else those that these draws sample."""
+        return Actor(self, draw)
+
+    def random_actor(self, rng: np.random.Generator) -> Callable[[np.ndarray, Flags], Action]:
+        """Like `actor`, but at random within the mask and the NEVER lines."""
+        frame, actions = self.frame(), self.task.actions
+        actions.check_bounded()
+
+        def act(state: np.ndarray, flags: Flags) -> Action:
+            allowed = frame.sense(state, flags)[1]
+            action = int(pick(allowed, rng.random())) if actions.is_enumerated else allowed.sample(actions, rng)
+            frame.remember(action := frame.nearest(action))
+            return action
+
+        return act
+
+    def decide(self, state: np.ndarray, flags: Flags = None, draw: float = GREEDY) -> Action:
+        return self._step(self.frame(), state, flags, draw)
+
+    def decide_many(
+        self,
+        states: np.ndarray,
+        flags: Flags = None,
+        draws: np.ndarray | None = None,
+        memories: np.ndarray | None = None,
+        required: bool = True,
+    ) -> np.ndarray:
+        """`decide` for each row, on all the cores that Numba may use. `memories` are moved on in place.
+
+        Unless an action is `required`, a row with none gets -1, or NaN where actions are not enumerated.
+        """
+        given = states, flags, np.full(len(states), GREEDY) if draws is None else draws, memories
+        _ = self.program  # compiled before the threads start
+
+        def decide(first: int) -> np.ndarray:
+            rows: list[Any] = [None if each is None else each[first : first + CHUNK] for each in given]
+            return self._decide_rows(*rows, required=required)
+
+        firsts = range(0, max(len(states), 1), CHUNK)
+        if (threads := min(numba.config.NUMBA_NUM_THREADS, len(states) // CHUNK)) < 2:  # type: ignore[attr-defined]
+            return np.concatenate(list(map(decide, firsts)))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(decide, firsts)))
+
+    def _decide_rows(
+        self, states: np.ndarray, flags: Flags, draws: np.ndarray, memories: np.ndarray | None, *, required: bool
+    ) -> np.ndarray:
+        program = self.program
+        frames = Frames(program, states, flags)
+        if memories is not None:
+            frames.values[:, program.cells] = memories
+        self._choose_many(frames.run(program.starts.sense, program.ends.match), draws)
+        frames.run(program.starts.otherwise, program.ends.remember)
+        if required and frames.status.any():
+            raise frames.failure(int(frames.status.nonzero()[0][0]))
+        if memories is not None:
+            memories[:] = frames.values[:, program.cells]
+        return frames.actions()
+
+    def explain_state(self, state: np.ndarray, flags: Flags = None) -> Explanation:
+        return self.actor().explain(state, flags)
 
     def action_values(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """The values that an explanation adds up to, one row for each encoded state and its allowed actions."""
+        """The values that an explanation adds up to, one row for each state and its allowed actions."""
         return np.array([self._values(state, flags) for state, flags in zip(states, allowed, strict=True)], float)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """Worth overriding where the values come much quicker without their explanation."""
-        return self._explain(state, allowed).values
+        return self.explain_state(state, allowed).values
 
-    def decide(self, state: np.ndarray, mask: Any = None, draw: float = GREEDY) -> int:
-        """The index of the action to take in an encoded state."""
-        action = self._decide(state, self.allowed(state, mask), draw)
-        if action < 0:
-            raise self._undecided(state)
-        return action
-
-    def actor(self, draw: Callable[[], float] | None = None) -> Callable[[np.ndarray, Any], Any]:
-        """From a state and its mask to an action, for one episode: the best, or else sampled with these draws."""
-        return self.decide if draw is None else lambda state, mask: self.decide(state, mask, draw())
-
-    def random_actor(self, rng: np.random.Generator) -> Callable[[np.ndarray, Any], Any]:
-        """Like `actor`, but any action that the mask and the NEVER lines allow is as likely as another."""
-        return lambda state, mask: int(pick(self.allowed(state, mask), rng.random()))
-
-    def decide_many(self, states: np.ndarray, masks: Any = None, draws: np.ndarray | None = None) -> np.ndarray:
-        """`decide` for each row, on all the cores that Numba may use."""
-        count, actions = len(states), self.task.actions
-        flags = np.ones((count, len(actions)), bool) if masks is None else actions.mask(masks, (count,))
-        allowed = self.vetoes.restrict(states, flags)
-        if (masks is not None or self.vetoes.lines) and not (possible := allowed.any(axis=1)).all():
-            raise self._cornered(states[possible.argmin()])
-        draws = np.full(count, GREEDY) if draws is None else draws
-        if count < 2 * ROWS_PER_THREAD or (threads := min(numba.get_num_threads(), count // ROWS_PER_THREAD)) == 1:
-            chosen = self._decide_many(states, allowed, draws)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                shares = (np.array_split(rows, threads) for rows in (states, allowed, draws))
-                chosen = np.concatenate(list(pool.map(self._decide_many, *shares)))
-        if chosen.min(initial=0) < 0:
-            raise self._undecided(states[chosen.argmin()])
-        return chosen
-
-    def allowed(self, state: np.ndarray, mask: Any, required: bool = True) -> np.ndarray:
-        """The actions that the mask and the NEVER lines leave: at least one, or else an error.
-
-        Where no action will be taken, and so none is `required`, all are allowed rather than none.
-        """
-        actions = self.task.actions
-        if self.vetoes.lines:
-            flags = actions.everything if mask is None else actions.mask(mask)
-            flags = self.vetoes.restrict(state[None], flags[None])[0]
-        elif mask is None:
-            return actions.everything
-        else:
-            flags = actions.mask(mask)
-        if 1 in flags.tobytes():  # ten times as quick as flags.any()
-            return flags
-        if required:
-            raise self._cornered(state)
-        return actions.everything
-
-    def _cornered(self, state: np.ndarray) -> ValueError:
-        cause = "the NEVER lines and the action mask leave" if self.vetoes.lines else "the action mask leaves"
-        return ValueError(f"{cause} no action where {self.task.features.format(state)}; allow at least one there")
-
-    def _undecided(self, state: np.ndarray) -> ValueError:
-        return ValueError(f"no rule decides where {self.task.features.format(state)}; end the list with an ELSE line")
+    def allowed(self, state: np.ndarray, flags: Flags = None) -> Any:
+        """What the mask and the NEVER lines leave, as flags or `Limits`: at least one action, or else an error."""
+        return self.frame().sense(state, flags)[1]

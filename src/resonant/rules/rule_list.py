@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from resonant.compiled import kernel
-from resonant.rules.explanation import Explanation, Part
-from resonant.rules.header import format_header
-from resonant.rules.policy import Policy
-from resonant.rules.printer import format_rule, format_veto, printable
-from resonant.rules.rule import Rule, Veto
+from resonant.rules import columns
+from resonant.rules.explanation import Explanation, explain_rule
+from resonant.rules.export import export
+from resonant.rules.frame import Frame
+from resonant.rules.header import DESCRIPTION, format_header
+from resonant.rules.policy import GREEDY, Flags, Policy
+from resonant.rules.printer import ANY_NUMBER, format_line, format_number, printable
+from resonant.rules.program import Program, tunable_numbers
+from resonant.rules.rule import Line, Rule, Veto
 from resonant.rules.spans import tidy
-from resonant.rules.table import first_match, tabulate
-from resonant.spaces.features import Names
+from resonant.spaces.actions import Action
+from resonant.spaces.features import MAX_MAGNITUDE, Names
+from resonant.spaces.formula import Comparison, Condition, Constant, rebuilt, variables_in
+from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env
 from resonant.spaces.task import Task
 from resonant.storage.files import PathLike, read_text, write_atomically
@@ -24,24 +31,23 @@ from resonant.storage.files import PathLike, read_text, write_atomically
 MAX_BYTES = 64 * 2**20
 
 
-@kernel
-def first_matches(table: np.ndarray, actions: np.ndarray, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    rules = np.empty(len(states), np.int64)
-    for row in range(len(states)):
-        rules[row] = first_match(table, actions, states[row], allowed[row])
-    return rules
-
-
 class RuleList(Policy):
-    """Rules in order, and NEVER lines that outrank them. `len` counts the rules, ELSE included."""
+    """Rules in order, and NEVER lines that outrank them; the LET lines are its task's. `len` counts the rules."""
 
-    def __init__(self, task: Task, rules: Sequence[Rule], vetoes: Sequence[Veto] = (), note: str = "") -> None:
+    def __init__(
+        self,
+        task: Task,
+        rules: Sequence[Rule],
+        vetoes: Sequence[Veto] = (),
+        note: str = "",
+        is_description: bool = False,
+    ) -> None:
         super().__init__(task, vetoes, seed=0)
         self.rules = tuple(rules)
         self.note = note  # printed as a comment at the top
-        self.has_else = any(not rule.conditions for rule in self.rules)
-        self._table = tabulate(self.rules)
-        self._actions = np.array([*(rule.action for rule in self.rules), -1], np.int64)  # rule -1 takes action -1
+        self.is_description = is_description  # of an agent, which decides otherwise
+        self.source = ""  # the text that was parsed, with its line ends made \n
+        self._idle: list[Frame] = []  # for `decide`, as making a frame takes longer than the decision
 
     @classmethod
     def parse(
@@ -51,12 +57,10 @@ class RuleList(Policy):
         *,
         feature_names: Names | None = None,
         action_names: Names | None = None,
-        action_levels: int | None = None,
+        action_levels: Levels | None = None,
         origin: str = "",
     ) -> RuleList:
         """Read rule text, for `env` or else for the task that its header declares. Errors cite `origin` as its file."""
-        from resonant.rules.parser import parse
-
         if not isinstance(text, str):
             raise ValueError(f"rules must be text, not {type(text).__name__}; RuleList.load reads a file")
         if len(text) > MAX_BYTES:
@@ -64,7 +68,7 @@ class RuleList(Policy):
         if text.endswith(".rules") and len(text.split()) == 1 and not text.startswith("#"):
             raise ValueError(f"{text} looks like a file's name rather than rules; use RuleList.load, or pass a Path")
         naming = {"feature_names": feature_names, "action_names": action_names, "action_levels": action_levels}
-        return RuleList(*parse(text, env, origin, **naming))
+        return _parsed(text, env, origin, naming)
 
     @classmethod
     def load(cls, path: PathLike, env: Env | Task | None = None, **naming: Any) -> RuleList:
@@ -73,19 +77,48 @@ class RuleList(Policy):
 
     @classmethod
     def adopt(cls, rules: str | RuleList | os.PathLike[str], task: Task) -> RuleList:
-        """Rule text, a list or a file's `Path` as a list for this very task."""
+        """Rule text, a list or a file's `Path` as a list for this very task, which gains its LET lines."""
         if isinstance(rules, RuleList):
-            return rules if rules.task is task else cls.parse(str(rules), task)
-        return cls.load(rules, task) if isinstance(rules, os.PathLike) else cls.parse(rules, task)
+            rules.check_runs()
+            listed = rules if rules.task is task else cls.parse(str(rules), task)
+        else:
+            listed = cls.load(rules, task) if isinstance(rules, os.PathLike) else cls.parse(rules, task)
+        listed.check_runs()
+        return listed
+
+    def check_runs(self) -> None:
+        if self.is_description:
+            raise ValueError(
+                "this list only describes an agent and does not decide as the agent does, so it cannot be run, "
+                "exported or inserted; make one that can with agent.compact(), or resonant rules MODEL --max-rules 8"
+            )
+
+    @property
+    def program(self) -> Program:
+        return self._program
+
+    @cached_property
+    def _program(self) -> Program:
+        self.check_runs()
+        return Program(self.task, self.rules, self.vetoes.lines)
+
+    @property
+    def has_else(self) -> bool:
+        return any(not rule.conditions for rule in self.rules)
+
+    @property
+    def lines(self) -> tuple[Line, ...]:
+        return *self.task.lets, *self.vetoes.lines, *self.rules
+
+    # As text
 
     def save(self, path: PathLike) -> None:
         write_atomically(path, f"{self}\n")
 
-    def export(self, language: str) -> str:
-        """The source of one file with no dependencies that decides as this list does, in ``c`` or ``python``."""
-        from resonant.rules.export import export
-
-        return export(self, language)
+    def export(self, language: str, name: str = "policy") -> str:
+        """The source of one file with no dependencies that decides as this list does."""
+        self.check_runs()
+        return export(self.task, self.rules, self.vetoes.lines, self.note, language, name)
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -98,39 +131,147 @@ class RuleList(Policy):
 
     def text(self, header: bool = True) -> str:
         """The list in the rule language; with its header, it reads back with no environment."""
+        lines: list[Line] = [*self.task.lets, *self.vetoes.lines, *self._with_else_last()]
         blocks = [
             [f"# {printable(line)}".rstrip() for line in self.note.splitlines()],
-            format_header(self.task) if header else [],
-            [*map(self._annotated, self.vetoes.lines), *map(self._annotated, self.rules)],
+            [*(format_header(self.task) if header else []), *([DESCRIPTION] if self.is_description else [])],
+            list(map(self._annotated, lines)),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
-    def line(self, rule: Rule | Veto) -> str:
-        """A rule or a NEVER line as text."""
-        return format_veto(self.task, rule) if isinstance(rule, Veto) else format_rule(self.task, rule)
+    def line(self, line: Line) -> str:
+        """A rule, a NEVER line or a LET line as text."""
+        return format_line(self.task, line)
 
-    def fired(self, state: np.ndarray, mask: Any = None) -> int:
+    def _with_else_last(self) -> Sequence[Rule]:
+        """Format 1 let rules follow ELSE, for where a mask strikes it out. It becomes a rule that always matches."""
+        early = [place for place, rule in enumerate(self.rules[:-1]) if not rule.conditions]
+        has_turns = not (
+            self.task.actions.is_free.all() or any(rule.conditions for rule in self.rules[min(early, default=0) :])
+        )
+        if self.is_description or not early or has_turns:
+            return self.rules
+        always = (Comparison(Constant(0.0), "=", Constant(0.0)),)
+        rules = [replace(rule, conditions=rule.conditions or always) for rule in self.rules[:-1]]
+        return [*rules, self.rules[-1], *([self.rules[early[0]]] if self.rules[-1].conditions else [])]
+
+    def _annotated(self, line: Line) -> str:
+        text = self.line(line)
+        if isinstance(line, Rule | Veto) and "> inf" in text:
+            plain = (test for test in line.conditions if isinstance(test, Condition))
+            if not all(tidy(self.task.variables[index], spans) for index, spans in plain):
+                return f"# can never hold: {text}"  # a learnt span may fall between two values
+        return f"{text}  # {printable(line.note)}" if isinstance(line, Rule) and line.note else text
+
+    # With other numbers
+
+    @property
+    def numbers(self) -> tuple[Constant, ...]:
+        """Those that are marked with ~."""
+        return tunable_numbers(self.lines)
+
+    def with_numbers(self, values: Sequence[float] | np.ndarray) -> RuleList:
+        """The list with other values for its `numbers`. Nothing is compiled again."""
+        numbers = np.array(values, float)
+        if numbers.shape != (len(self.program.tunable),) or not np.abs(numbers).max(initial=0) <= MAX_MAGNITUDE:
+            raise ValueError(f"expected {len(self.program.tunable)} numbers within ±{MAX_MAGNITUDE:g}, not {values}")
+        return _Retuned(self, numbers)
+
+    def all_tunable(self) -> RuleList:
+        """The parsed text again, as if each number that no NEVER line depends on were marked with ~."""
+        count, guarded = len(self.task.features), variables_in(self.vetoes.lines)
+        for index, let in reversed(list(enumerate(self.task.lets, count))):
+            guarded |= variables_in(let) if index in guarded else set()
+        fixed = {let.name.casefold() for index, let in enumerate(self.task.lets, count) if index in guarded}
+        return _parsed(self.source or str(self), replace(self.task, lets=()), "", {}, fixed)
+
+    def rewritten(self, values: Sequence[float] | np.ndarray) -> str:
+        """The parsed text with other values for its `numbers`, and all else as it was written."""
+        if not self.source:
+            return str(self.with_numbers(values))
+        pieces, end = [], 0
+        for (start, stop), value in sorted(
+            (old.at or (0, 0), new) for old, new in zip(self.numbers, values, strict=True)
+        ):
+            mark = "~" * ("~" in self.source[start:stop])
+            pieces += [self.source[end:start], mark, format_number(ANY_NUMBER, float(value))]
+            end = stop
+        return "".join([*pieces, self.source[end:]])
+
+    # Deciding
+
+    def decide(self, state: np.ndarray, flags: Flags = None, draw: float = GREEDY) -> Action:
+        frame = self._idle_frame()
+        action = frame.step(state, flags)
+        if not self._program.recalled:
+            self._idle.append(frame)
+        return action
+
+    def fired(self, state: np.ndarray, flags: Flags = None) -> int:
         """The index of the rule that decides in an encoded state, or -1 where none that is allowed matches."""
-        return first_match(self._table, self._actions, state, self.allowed(state, mask))
+        return self.first(state, flags)[0]
 
-    def _annotated(self, rule: Rule | Veto) -> str:
-        line = self.line(rule)
-        if "> inf" in line and not all(tidy(self.task.features[index], spans) for index, spans in rule.conditions):
-            return f"# can never hold: {line}"  # a learnt span may fall between two values
-        return f"{line}  # {printable(rule.note)}" if isinstance(rule, Rule) and rule.note else line
+    def first(self, state: np.ndarray, flags: Flags = None) -> tuple[int, int]:
+        """`fired`, and that rule's action if it is enumerated."""
+        if not self.rules:
+            return -1, -1
+        found = (frame := self._idle_frame()).first(state, flags)
+        self._idle.append(frame)  # it has remembered nothing
+        return found
 
-    def _decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
-        rule = first_match(self._table, self._actions, state, allowed)
-        if rule >= 0:
-            return self.rules[rule].action
-        return int(allowed.argmax()) if self.has_else else -1
+    def trace(
+        self,
+        states: np.ndarray,
+        actions: np.ndarray | None = None,
+        starts: np.ndarray | None = None,
+        flags: Flags = None,
+    ) -> columns.Trace:
+        """What it decides in consecutive states; see `columns.trace`."""
+        return columns.trace(self.program, states, actions, starts, flags)
 
-    def _decide_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        actions = self._actions[first_matches(self._table, self._actions, states, allowed)]
-        return np.where(actions < 0, allowed.argmax(axis=1), actions) if self.has_else else actions
+    def _idle_frame(self) -> Frame:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Frame(self._program)
 
-    def _explain(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
-        rule, action = first_match(self._table, self._actions, state, allowed), self._decide(state, allowed, -1.0)
+    def _step(self, frame: Frame, state: np.ndarray, flags: Flags, draw: float) -> Action:
+        return frame.step(state, flags)
+
+    def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
+        rule = frame.match()
         text = f"rule {rule + 1}: {self.line(self.rules[rule])}" if rule >= 0 else "the first action that is allowed"
-        part = Part(text, 1.0, (np.arange(len(allowed)) == action).astype(float))
-        return Explanation(self.task, state, allowed, action, [part], "the first rule that matches decides", True)
+        return explain_rule(frame, state, allowed, text, "the first rule that matches decides")
+
+
+class _Retuned(RuleList):
+    """It runs at once. Its lines, which take a hundred times as long to make, wait until someone reads them."""
+
+    def __init__(self, original: RuleList, values: np.ndarray) -> None:
+        self._original, self._numbers, self._program = original, values, original.program.with_numbers(values)
+        self.note, self.is_description, self.source, self._idle = original.note, False, "", []
+        self._sampler = original._sampler
+        if not tunable_numbers(original.task.lets):
+            self.task = original.task
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("task", "rules", "vetoes"):
+            raise AttributeError(name)
+        original, pairs = self._original, zip(self._original.numbers, self._numbers.tolist(), strict=True)
+        swapped = {id(old): Constant(value + 0.0, True) for old, value in pairs}
+        lines = original.task.lets, original.rules, original.vetoes.lines
+        lets, self.rules, vetoes = rebuilt(lines, lambda node: swapped.get(id(node), node))
+        self.task = vars(self).get("task") or replace(original.task, lets=lets)
+        self.vetoes = type(original.vetoes)(self.task, vetoes)
+        return getattr(self, name)
+
+
+def _parsed(
+    text: str, env: Env | Task | None, origin: str, naming: dict[str, Any], tune_all_but: set[str] | None = None
+) -> RuleList:
+    from resonant.rules.parser import parse  # Lark is slow to import, and a model needs none of it
+
+    parsed = parse(text, env, origin, naming, tune_all_but)
+    listed = RuleList(parsed.task, parsed.rules, parsed.vetoes, is_description=parsed.is_description)
+    listed.source = parsed.text
+    return listed

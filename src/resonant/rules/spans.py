@@ -5,9 +5,8 @@ from math import ceil, floor, inf, isinf, nextafter
 from struct import Struct
 
 from resonant.spaces.features import Feature
-
-Span = tuple[float, float]
-Spans = tuple[Span, ...]
+from resonant.spaces.formula import Span as Span
+from resonant.spaces.formula import Spans as Spans
 
 LARGEST_SINGLE = 3.4028234663852886e38
 _SINGLE, _BITS = Struct("f"), Struct("i")

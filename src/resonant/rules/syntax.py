@@ -2,118 +2,109 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lark import Lark, UnexpectedToken
+from lark import Lark, UnexpectedInput
+from lark import Token as Token
 
 from resonant.messages import suggestion
 from resonant.rules.printer import printable
 
 DECIMAL_COMMA = "this looks like a decimal comma; write a point (0.5), or a space after a comma between two values"
 
-
-_TOKEN = re.compile(
-    r"""[^\S\n]*(?:\#[^\n]*)?(?:
-    (?P<NUMBER>[-+\u2212]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+\u2212]?[0-9]+)?|(?a:inf))(?![\w.]))
-    |(?P<VALUE>[^\W\d][\w\u0300-\u036f.:/-]*|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*'|\u201c[^\u201d\n]*\u201d|\u2018[^\u2019\n]*\u2019)
-    |(?P<OPERATOR>[<>=!]=|<>|[<>=≤≥≠])
-    |(?P<_OPEN>\()|(?P<_CLOSE>\))|(?P<_COMMA>,)
-    |(?P<continuation>\n(?=[^\S\n]*(?:and|then)\b))
-    |(?P<_END>\n)
-    |(?P<JSON>[{\[][^\n]*)
-    |(?P<unknown>[\w.]+|.))""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_KEYWORDS = {
-    **{word: f"_{word.upper()}" for word in ("if", "then", "else", "never", "and", "in", "to", "q", "format", "task")},
-    **{word: word.upper() for word in ("not", "input", "output", "feature", "action")},
-    **dict.fromkeys(("float32", "float64", "integer", "category"), "KIND"),
-    "=": "_EQUALS",
-}
-
-
-class Token(str):
-    """A piece of the text, with its terminal in the grammar and its offset."""
-
-    __slots__ = ("is_number", "start_pos", "type")
-    is_number: bool
-    start_pos: int
-    type: str
+_HEADER_LINE = re.compile(r"(?im)^[^\S\n]*+(?:format|task|feature|action|input|output|description)\b.*")
+_JOINED_WORD = re.compile(r"(?<![\w.:])[^\W\d][\w\u0300-\u036f.:]*+[/-][\w\u0300-\u036f.:/-]*+")
+_HIDE, _SHOW = str.maketrans("-/", "\ue000\ue001"), str.maketrans("\ue000\ue001", "-/")
+_NEXT_WORD = re.compile(r"[\w.]+|.", re.DOTALL)
 
 
 class Mistake(Exception):
-    """Something is wrong at this offset into the text, or at this token."""
+    """Something is wrong at this offset into the text, or at the first token of this piece of a statement."""
 
-    def __init__(self, where: Token | int, message: str) -> None:
+    def __init__(self, where: Any, message: str) -> None:
         super().__init__(message)
-        self.offset = where if isinstance(where, int) else where.start_pos
+        self.offset = where if isinstance(where, int) else first_token(where).start_pos or 0
 
     def located(self, text: str, origin: str) -> ValueError:
         line, column = text.count("\n", 0, self.offset) + 1, self.offset - text.rfind("\n", 0, self.offset)
         return ValueError(printable(f"{origin and origin + ', '}line {line}, column {column}: {self}"))
 
 
-class Statement(NamedTuple):
+class Node(NamedTuple):
     kind: str  # the name of a rule of the grammar
     parts: list[Any]
 
 
-class Membership(NamedTuple):
-    name: Token
-    negated: Token | None
-    members: list[list[Any]]  # each one value, or the two ends of a span
-
-
 class _Plain:
-    """Lists in place of trees, built while parsing."""
+    """Lists and nodes in place of Lark's trees, built while parsing."""
 
-    start = actions = conditions = members = member = bounds = list
-    comparison = tuple
-    membership = Membership._make
-    rule, otherwise, veto, format, task, nesting, declaration = (
-        staticmethod(partial(Statement, kind))
-        for kind in ("rule", "otherwise", "veto", "format", "task", "nesting", "declaration")
-    )
+    lines = header = barred = members = member = bounds = values = value = list
+
+    def __getattr__(self, kind: str) -> Any:
+        if not kind.islower() or kind.startswith("_"):  # Lark also asks about terminals and its own rules
+            raise AttributeError(kind)
+        return partial(
+            Node, {"settings": "conditions", "setting": "comparison", "choice": "membership"}.get(kind, kind)
+        )
 
 
 @cache
 def _parser() -> Lark:
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", transformer=_Plain())
+    return Lark(grammar, parser="lalr", start=["header", "lines"], transformer=_Plain())
 
 
-def statements(text: str) -> list[Statement]:
-    """The statements of a text whose every line ends in a line feed."""
-    # Lark's own lexer would take twice as long as all the rest, so the parser is fed from one regular expression.
-    parser = _parser().parse_interactive()
-    feed = parser.parser_state.feed_token
-    for match in _TOKEN.finditer(text):
-        if (kind := match.lastgroup or "") == "continuation":
-            continue
-        token = Token(match[kind])
-        token.start_pos, token.is_number = match.start(kind), kind == "NUMBER"
-        keyword = _KEYWORDS.get(token.lower())
-        token.type = keyword if keyword and keyword in parser.choices() else "VALUE" if token.is_number else kind
-        try:
-            feed(token)  # type: ignore[arg-type]
-        except UnexpectedToken:
-            raise _diagnosis(text, token, parser.accepts()) from None
-    return parser.feed_eof()
+def header_of(text: str) -> list[Node]:
+    """The header's statements, wherever they stand, in a text whose every line ends in a line feed."""
+    pieces, end = [], 0
+    for line in _HEADER_LINE.finditer(text):
+        pieces += [" " * (line.start() - end), line[0], "\n"]  # blanks keep each token's offset
+        end = line.end() + 1
+    return _statements("".join(pieces), "header") if pieces else []
+
+
+def lines_of(text: str, names: Iterable[str]) -> list[Node]:
+    """The other statements. Among `names`, one such as ``wheel-speed`` is read whole, and not as a difference."""
+    text = _HEADER_LINE.sub(lambda line: "#" * len(line[0]), text)
+    if joined := {name.casefold() for name in names if "-" in name or "/" in name}:
+        text = _JOINED_WORD.sub(
+            lambda word: word[0].translate(_HIDE) if word[0].casefold() in joined else word[0], text
+        )
+    return _statements(text, "lines")
+
+
+def _statements(text: str, start: str) -> list[Node]:
+    try:
+        return _parser().parse(text, start)  # type: ignore[return-value]
+    except UnexpectedInput as error:
+        raise _diagnosis(text, error.pos_in_stream or 0, error.interactive_parser.accepts()) from None
+
+
+def first_token(piece: Any) -> Token:
+    while not isinstance(piece, Token):
+        piece = piece.parts[0] if isinstance(piece, Node) else piece[0]
+    return piece
+
+
+def is_number(piece: Any) -> bool:
+    return isinstance(piece, Token) and piece.type == "NUMBER"
 
 
 def spelling(token: Token) -> str:
     """The name that a word or a quoted text stands for."""
     if token[0] == '"':
-        return read_json(token)
-    return token[1:-1] if token[0] in "'“‘" else str(token)  # noqa: RUF001
+        return read_json(token).translate(_SHOW)
+    return (token[1:-1] if token[0] in "'“‘" else str(token)).translate(_SHOW)  # noqa: RUF001
 
 
 def number(token: Token) -> float:
-    if not token.is_number:
+    if token.type != "NUMBER":
         raise Mistake(token, f"expected a number, but found {token[:60]}")
-    return float(token.replace("\N{MINUS SIGN}", "-"))
+    sign, _, digits = token.replace("\N{MINUS SIGN}", "-").rpartition("~")
+    return (-float(digits) if sign == "-" else float(digits)) + 0.0
 
 
 def read_json(token: Token) -> Any:
@@ -128,33 +119,36 @@ def read_json(token: Token) -> Any:
 
 
 _EXPECTED = {
-    "VALUE": "a name or a number",
+    **dict.fromkeys(("NAME", "WORD"), "a name or a number"),
     "OPERATOR": "a comparison such as = or <",
     "KIND": "float32, float64, integer or category",
     "JSON": "a JSON value",
-    "_OPEN": "(",
     "_CLOSE": ")",
     "_COMMA": "a comma",
-    "_EQUALS": "=",
     "_END": "the end of the line",
 }
+_UNSAID = {"$END", "NUMBER", "FUNCTION", "SIGN", "ARITHMETIC", "_WORTH", "_OPEN"}
 
 
-def _diagnosis(text: str, token: Token, accepted: set[str]) -> Mistake:
-    at, found, accepted = token.start_pos, token[:60], accepted - {"$END"}
-    keywords = sorted(name.strip("_") for name in accepted - set(_EXPECTED))
+def _diagnosis(text: str, at: int, accepted: set[str]) -> Mistake:
+    found = "".join(_NEXT_WORD.findall(text[at : at + 60])[:1]).translate(_SHOW)
+    keywords = sorted(name.strip("_") for name in accepted - _UNSAID - set(_EXPECTED))
     if at and re.fullmatch(r"\d,\d", text[at - 1 : at + 2]):
         return Mistake(at, DECIMAL_COMMA)
     if found.casefold() == "or":
         return Mistake(at, "there is no OR; write two rules, or a set such as x IN (1, 2)")
+    if found == "^" or text[at - 1 : at + 1] == "**":
+        return Mistake(at, "there are no powers; write x * x, or SQRT(x)")
+    if found == "~":
+        return Mistake(at, "~ can only stand before a number, as in ~0.5")
     if found in ("\N{REPLACEMENT CHARACTER}", "\0"):
         return Mistake(at, "this is not UTF-8 or UTF-16 text; save the file as UTF-8")
-    if found in "\"'" and "VALUE" in accepted:
+    if found in "\"'" and "NUMBER" in accepted:
         return Mistake(at, "this quotation mark is never closed")
     if "_NEVER" in accepted:
-        expected = "IF, ELSE, NEVER or a line of the header"
+        expected = "IF, ELSE, NEVER, LET or a line of the header"
     else:
-        expected = " or ".join([*keywords, *(words for name, words in _EXPECTED.items() if name in accepted)])
+        expected = " or ".join([*keywords, *(words for name, words in _EXPECTED.items() if name in accepted)]) or "("
     hint = suggestion(found, keywords)
     ending = f"; {hint}" if hint.endswith("?") else ""
     return Mistake(at, f"expected {expected}, but {f'found {found!r}' if found.strip() else 'the line ends'}{ending}")

@@ -97,6 +97,13 @@ class Actions:
         """The value of each part, for one action or a batch."""
         return self.table[action] if self.is_enumerated else action
 
+    def distance(self, one: Action, other: Action) -> float:
+        """From 0 to 1: the largest share of its range by which a free part differs, or 1 if a listed one does."""
+        if self.is_enumerated:
+            return float(one != other)
+        apart = np.abs(one - other)
+        return float(np.where(self.is_free, apart / np.maximum(self.high - self.low, 1e-300), apart > 0).max())
+
     def format(self, action: Action) -> str:
         """The action for people: ``push_left``, ``3``, or ``steer = -1 AND throttle = 0.5``."""
         pairs = zip(self.parts, self.values(action), strict=True)

@@ -136,6 +136,21 @@ def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
     return node
 
 
+def depth_of(node: Any) -> int:
+    """How many operations lie within one another. MIN or MAX of n values counts as n - 1."""
+    deepest, stack = 0, [(node, 0)]
+    while stack:
+        node, depth = stack.pop()
+        deepest = max(deepest, depth)
+        if type(node) is Operation:
+            stack += [(each, depth + max(len(node.operands) - 1, 1)) for each in node.operands]
+        elif type(node) is tuple:
+            stack += [(each, depth) for each in node]
+        elif hasattr(node, "__dataclass_fields__") and type(node) not in (Constant, Variable):
+            stack += [(each, depth + 1) for each in vars(node).values()]
+    return deepest
+
+
 def uses_past(node: Any) -> bool:
     return any(isinstance(each, Recall) for each in walk(node))
 

@@ -143,14 +143,14 @@ class Group(Layout):
         for read in self._read_columns, self._read_rows:
             with suppress(ValueError, TypeError, LookupError):
                 readings.append(read(values))
-        if len(readings) == 2 and not np.array_equal(*readings):
+        if len(readings) == 2 and not np.array_equal(readings[0], readings[1]):
             raise ValueError("this batch can be read two ways; give a list of tuples, or a tuple of columns")
         return readings[0] if readings else self._read_rows(values)
 
     def is_batch(self, value: Any) -> bool:
         if isinstance(value, Mapping) or (isinstance(value, tuple) and self._could_be_columns(value)):
             key, member = self.members[0]
-            return member.is_batch(value[key])
+            return member.is_batch(value[key])  # type: ignore[index]
         with suppress(ValueError, TypeError, LookupError):
             self.read(value)
             return False

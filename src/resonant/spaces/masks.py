@@ -18,6 +18,7 @@ class MaskReader:
     def __init__(self, layout: Layout, sizes: Sequence[int], is_joint: bool) -> None:
         self._layout, self._sizes, self._is_joint = layout, list(sizes), is_joint
         self._count = prod(sizes) if is_joint else sum(sizes)
+        self.are_switches = isinstance(layout, Array) and set(sizes) == {2}  # as MultiBinary's parts are
 
     def read(self, mask: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """Flags of shape ``(*batch, count)``; one mask may serve for a whole batch."""
@@ -42,6 +43,16 @@ class MaskReader:
             raise ValueError(f"the action mask has {length} entries, but {self._lengths()}")
         return [(index,) for index in range(length)]
 
+    def barriers(self, length: int) -> list[tuple[int, int, float]]:
+        """``(flag, entry, value)``: a flag is cleared where that entry of a flat mask this long has the value."""
+        if not self._count:
+            return []
+        if not (self.are_switches and length == len(self._sizes)):
+            return [(flag, entry, 0.0) for flag, entries in enumerate(self.sources(length)) for entry in entries]
+        # A switch that is held off rules out its second value, and one that is held on its first.
+        pairs = enumerate(self.sources(2 * length))
+        return [(flag, entry // 2, 1.0 - entry % 2) for flag, entries in pairs for entry in entries]
+
     def _read(self, mask: Any, batched: bool) -> np.ndarray:
         if batched and isinstance(mask, list) and mask and isinstance(mask[0], tuple | Mapping):
             return np.array([self._read(each, False) for each in mask])
@@ -57,8 +68,8 @@ class MaskReader:
 
     def _flat(self, mask: np.ndarray) -> list[np.ndarray]:
         """Where a length fits both readings, as with two parts of two values, it is read part by part."""
-        if isinstance(self._layout, Array) and set(self._sizes) == {2} and _ends_in(mask, self._layout.shape):
-            return _switches(mask, self._layout.shape)
+        if self.are_switches and _ends_in(mask, shape := getattr(self._layout, "shape", ())):
+            return _switches(mask, shape)
         if mask.shape[-1:] == (sum(self._sizes),):
             return np.split(_flags(mask), np.cumsum(self._sizes)[:-1], axis=-1)
         if mask.shape[-1:] == (self._count,):
@@ -122,6 +133,11 @@ def _switches(mask: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
 def _flags(mask: Any) -> np.ndarray:
     array = np.asarray(mask)
     # A mask of 0 and -inf, as is added to logits, would otherwise be read the wrong way round.
-    if array.dtype.kind not in "biu" and (array.dtype.kind != "f" or not (array >= 0).all()):
+    if array.dtype.kind != "b" and not (array.dtype.kind in "iuf" and _are_flags(array)):
         raise ValueError(f"a mask holds 1 or True for what is allowed and 0 or False for the rest, not {mask!r:.60}")
     return array.astype(bool, order="C")
+
+
+def _are_flags(array: np.ndarray) -> bool:
+    is_short = array.ndim == 1 and array.dtype.kind != "f"  # for which a list is five times as quick
+    return min(array.tolist(), default=0) >= 0 if is_short else bool((array >= 0).all())

@@ -17,8 +17,8 @@ from resonant.messages import listing
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features, Names, renamed
 from resonant.spaces.flatten import flatten
-from resonant.spaces.formula import Change, Formula, LastAction, Let, Previous, Variable
-from resonant.spaces.layout import Layout, Number, Rounded
+from resonant.spaces.formula import Change, Constant, Formula, LastAction, Let, Previous, Variable
+from resonant.spaces.layout import Group, Layout, Number, Rounded
 from resonant.spaces.levels import Levels, choose_levels
 from resonant.spaces.names import KnownNames, known_names
 from resonant.spaces.source import Source, spaces_of
@@ -42,6 +42,14 @@ class Task:
         for let in self.lets:
             known.append(defined_by(let, known, self.actions))
         return Features(known)
+
+    @cached_property
+    def observed_mask(self) -> range:
+        """The features that are a Dict observation's ``action_mask``."""
+        layout = self.features.layout
+        layout = layout.inner if isinstance(layout, Rounded) else layout
+        places = layout.places() if isinstance(layout, Group) else ()
+        return next((range(at.start, at.stop) for key, _, at in places if key == "action_mask"), range(0))
 
     def with_lets(self, lets: Iterable[Let]) -> Task:
         return replace(self, lets=(*self.lets, *lets))
@@ -151,6 +159,16 @@ def category_of(formula: Formula, known: list[Feature] | Features, actions: Acti
         return None
     original = known[formula.index] if isinstance(formula, Variable) else actions.parts[formula.part]
     return original if original.kind == "category" else None
+
+
+def starts_within(node: Previous | LastAction, known: list[Feature] | Features, actions: Actions) -> bool:
+    """Whether the start of a category's earlier value is sure to be one of its values."""
+    if not (node.start and (category := category_of(node, known, actions))):
+        return True
+    if isinstance(node.start, Constant):
+        return node.start.value % 1 == 0 and category.low <= node.start.value <= category.high
+    other = category_of(node.start, known, actions)
+    return other is not None and category.low <= other.low and other.high <= category.high
 
 
 def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:

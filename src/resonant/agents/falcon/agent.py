@@ -119,11 +119,12 @@ class Falcon(Agent[FalconSettings]):
 
     def _node(self, state: np.ndarray, allowed: np.ndarray) -> tuple[int, Node]:
         """The number of the inserted rule that weighs in here, or NONE, and its node."""
-        if self._advice.decides or not self._advice.rules or (number := self._advice.first(state, allowed)) == NONE:
+        number, action = (NONE, NONE) if self._advice.decides else self._advice.first(state, allowed)
+        if number == NONE:
             return NONE, NO_NODE
         rule, record = self._advice.rules[number], self._advice.records[number]
         dissent = float(record["dissent"] / max(record["matches"], 1))
-        return number, Node(rule.action, np.nan if rule.q is None else float(rule.q), dissent)
+        return number, Node(action, np.nan if rule.q is None else float(rule.q), dissent)
 
     @property
     def _actions(self) -> np.ndarray:

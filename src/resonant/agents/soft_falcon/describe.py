@@ -7,7 +7,7 @@ import numpy as np
 
 from resonant.rules.rule import Condition, Rule
 from resonant.rules.spans import nearest, tidy
-from resonant.rules.table import Vetoes
+from resonant.rules.vetoes import Vetoes
 from resonant.spaces.features import Feature, Features
 
 

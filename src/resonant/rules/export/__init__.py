@@ -1,14 +1,18 @@
 """A rule list as one readable source file with no dependencies."""
 
+from collections.abc import Sequence
+
 from resonant.messages import suggestion
-from resonant.rules.export.c import c_source
-from resonant.rules.export.python import python_source
-from resonant.rules.rule_list import RuleList
+from resonant.rules.export.c import CWriter
+from resonant.rules.export.python import PythonWriter
+from resonant.rules.export.writer import Writer
+from resonant.rules.rule import Rule, Veto
+from resonant.spaces.task import Task
 
-LANGUAGES = {"c": c_source, "python": python_source}
+LANGUAGES: dict[str, type[Writer]] = {"c": CWriter, "python": PythonWriter}
 
 
-def export(rules: RuleList, language: str) -> str:
-    if (name := str(language).casefold()) not in LANGUAGES:
-        raise ValueError(f"cannot export to {language}; {suggestion(name, LANGUAGES)}")
-    return LANGUAGES[name](rules)
+def export(task: Task, rules: Sequence[Rule], vetoes: Sequence[Veto], note: str, language: str, name: str) -> str:
+    if (key := str(language).casefold()) not in LANGUAGES:
+        raise ValueError(f"cannot export to {language}; {suggestion(key, LANGUAGES)}")
+    return LANGUAGES[key](task, rules, vetoes, note, name).source()

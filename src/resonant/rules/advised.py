@@ -1,0 +1,66 @@
+"""A policy whose written rules decide where they match, and which decides for itself elsewhere."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from resonant.rules.explanation import Explanation, explain_rule
+from resonant.rules.frame import Frame, Frames, PlainFrame
+from resonant.rules.policy import Flags, Policy
+from resonant.rules.printer import format_rule
+from resonant.spaces.actions import Action
+
+
+class AdvisedPolicy(Policy):
+    """A state is a row of the task's variables. What is allowed is flags or, unless actions are enumerated, `Limits`.
+
+    An action that is not enumerated is only a wish: it is moved to the nearest that is allowed.
+    """
+
+    @abstractmethod
+    def _greedy(self, state: np.ndarray, allowed: Any, draw: float) -> Action:
+        """Its own best action if the draw is negative, else the one that a draw in [0, 1) samples.
+
+        It changes nothing, and may be called from several threads at once.
+        """
+
+    @abstractmethod
+    def _greedy_many(self, states: np.ndarray, allowed: Any, draws: np.ndarray) -> np.ndarray:
+        """`_greedy` for each row, in a kernel that releases the GIL."""
+
+    @abstractmethod
+    def _explain_learnt(self, state: np.ndarray, allowed: Any) -> Explanation:
+        """The computation behind `_greedy`."""
+
+    def frame(self) -> Any:
+        program = self.program
+        return PlainFrame(program) if program.is_empty else Frame(program)
+
+    def _step(self, frame: Frame, state: np.ndarray, flags: Flags, draw: float) -> Action:
+        state, allowed = frame.sense(state, flags)
+        action = frame.action() if frame.match() >= 0 else frame.nearest(self._greedy(state, allowed, draw))
+        frame.remember(action)
+        return action
+
+    def _decide_rows(
+        self, states: np.ndarray, flags: Flags, draws: np.ndarray, memories: np.ndarray | None, *, required: bool
+    ) -> np.ndarray:
+        if self.program.is_empty and (flags is None or flags.any(axis=1).all()):
+            allowed = np.ones((len(states), len(self.task.actions)), bool) if flags is None else flags
+            return self._greedy_many(states, allowed, draws)
+        return super()._decide_rows(states, flags, draws, memories, required=required)
+
+    def _choose_many(self, frames: Frames, draws: np.ndarray) -> None:
+        rows, variables = frames.open_rows(), self.task.variables
+        states = np.ascontiguousarray(frames.values[rows, : len(variables)])
+        variables.check_batch(states)
+        frames.choose(rows, self._greedy_many(states, frames.allowed(rows), draws[rows]))
+
+    def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
+        if (rule := frame.match()) >= 0:
+            text = f"{format_rule(self.task, frame.program.rules[rule])}  # advice"
+            return explain_rule(frame, state, allowed, text, "advice decides where it applies")
+        why = self._explain_learnt(state, allowed)
+        return replace(why, action=frame.nearest(why.action))

@@ -1,0 +1,274 @@
+"""From parsed text to formulas and conditions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import isinf
+from typing import Any
+
+from resonant.messages import suggestion
+from resonant.rules import spans as sets
+from resonant.rules.printer import ANY_NUMBER
+from resonant.rules.scope import Scope, folded
+from resonant.rules.syntax import Mistake, Node, Token, first_token, is_number, number, spelling
+from resonant.spaces.features import Feature
+from resonant.spaces.formula import (
+    MAX_DEPTH,
+    MIRRORED,
+    Change,
+    Comparison,
+    Condition,
+    Constant,
+    Duration,
+    Formula,
+    LastAction,
+    Operation,
+    Previous,
+    Spans,
+    Sum,
+    Test,
+    Variable,
+    Within,
+    depth_of,
+)
+from resonant.spaces.task import Task, category_of, starts_within
+
+_SYNONYMS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
+_SYNONYMS |= {"\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "÷": "/"}
+_USES = {  # each function's least and most arguments, and an example
+    "ABS": (1, 1, "ABS(x)"),
+    "SQRT": (1, 1, "SQRT(x)"),
+    "MIN": (2, MAX_DEPTH, "MIN(x, y)"),
+    "MAX": (2, MAX_DEPTH, "MAX(x, y)"),
+    "PREVIOUS": (1, 2, "PREVIOUS(x) or PREVIOUS(x, start)"),
+    "CHANGE": (1, 1, "CHANGE(x)"),
+    "SUM": (3, 3, "SUM(x, low, high)"),
+    "DURATION": (1, 1, "DURATION(x > 0)"),
+}
+_TOO_DEEP = f"this formula nests more than the limit of {MAX_DEPTH} operations; name a piece of it with LET"
+
+
+def sign_of(token: Token) -> str:
+    return _SYNONYMS.get(token.value, token.value)
+
+
+class FormulaReader:
+    def __init__(self, task: Task, text: str) -> None:
+        self.actions = task.actions
+        self.variables = Scope("feature", task.variables, text)
+        self.parts = Scope("action part", task.actions.parts, text)
+        self.later: dict[str, int] = {}  # the line of each LET name that has yet to be read
+        self.tunes_all = False  # whether numbers with no ~ count as marked
+        self._level = 0
+
+    def formula(self, piece: Any) -> Formula:
+        """A formula, which may also be a category's present or earlier value."""
+        if isinstance(piece, Token):
+            return self._constant(piece) if piece.type == "NUMBER" else Variable(self._variable(piece))
+        if self._level > MAX_DEPTH:
+            raise Mistake(piece, _TOO_DEEP)
+        self._level += 1
+        formula = self._compound(piece)
+        self._level -= 1
+        if not self._level and depth_of(formula) > MAX_DEPTH:
+            raise Mistake(piece, _TOO_DEEP)
+        return formula
+
+    def quantity(self, piece: Any) -> Formula:
+        formula = self.formula(piece)
+        if category := self.category(formula):
+            raise Mistake(piece, f"{category.name} is a category, so it can be compared but not calculated with")
+        return formula
+
+    def value_for(self, feature: Feature, piece: Any, scope: Scope) -> Formula:
+        """What a category or a number is set to, or compared with."""
+        if feature.kind != "category" and not scope.is_label(feature, piece):
+            return self.quantity(piece)
+        if isinstance(piece, Token) and (self.variables.find(piece) is None or scope.is_label(feature, piece)):
+            if "~" in piece and is_number(piece):
+                raise Mistake(piece, f"{feature.name} is a category, whose values cannot be tuned")
+            return Constant(scope.value(feature, piece))
+        other = self.category(formula := self.formula(piece))
+        if not other:
+            raise Mistake(piece, f"{feature.name} is a category, so it goes with one of its values and no formula")
+        if feature.labels and other.labels and list(map(folded, feature.labels)) != list(map(folded, other.labels)):
+            raise Mistake(piece, f"{feature.name} and {other.name} are categories with different values")
+        return formula
+
+    def category(self, formula: Formula) -> Feature | None:
+        return category_of(formula, self.variables.features, self.actions)
+
+    def conditions(self, node: Node) -> tuple[Test, ...]:
+        """Neighbouring plain conditions on one variable become one."""
+        tests: list[Test] = []
+        plain: list[tuple[Condition, Token]] = []
+        for test in node.parts:
+            for found in [self._membership(*test.parts)] if test.kind == "membership" else self._comparison(test.parts):
+                if type(found) is Condition:
+                    plain.append((found, first_token(test)))
+                else:
+                    tests += [*self.variables.merged(plain), found]
+                    plain = []
+        return (*tests, *self.variables.merged(plain))
+
+    def members(self, feature: Feature, node: list[Any], value: Callable[[Token], float]) -> Spans:
+        """The spans of ``[NOT] IN (members)``."""
+        negated, members = node
+        spans = []
+        for ends in members:
+            if marked := [end for end in ends if is_number(end) and "~" in end]:
+                raise Mistake(marked[0], "a set's numbers cannot be tuned; write a comparison such as ~1 < x < ~2")
+            spans.append((value(ends[0]), value(ends[-1])))
+            if not sets.tidy(feature, spans[-1:]):
+                raise Mistake(ends[0], f"impossible condition: {feature.name} has no value {' TO '.join(ends)}")
+        return sets.complement(feature, sets.tidy(feature, spans)) if negated else sets.tidy(feature, spans)
+
+    def sides(self, parts: list[Any], is_subject: Callable[[Any], bool]) -> tuple[Any, list[tuple[str, Any]]]:
+        """A comparison as its subject, and the one or two signs and pieces that follow it when it is put first."""
+        if len(parts) == 5:
+            first, left, subject, right, last = parts
+            if {sign_of(left)[0], sign_of(right)[0]} not in ({"<"}, {">"}):
+                raise Mistake(right, "the two signs of a range must point the same way, as in 0 <= x < 1")
+            return subject, [(MIRRORED[sign_of(left)], first), (sign_of(right), last)]
+        left, sign, right = parts
+        if not is_subject(left) and (is_number(left) or is_subject(right)):
+            return right, [(MIRRORED[sign_of(sign)], left)]
+        return left, [(sign_of(sign), right)]
+
+    def is_plain(self, feature: Feature, piece: Any, scope: Scope, sign: str = "=") -> bool:
+        """Whether the piece is a fixed value of the feature."""
+        if not is_number(piece):
+            return isinstance(piece, Token) and (scope.is_label(feature, piece) or self._is_unknown(feature, piece))
+        is_threshold = self.tunes_all and feature.kind != "category" and sign[0] in "<>" and not isinf(number(piece))
+        return "~" not in piece and not is_threshold
+
+    def _is_unknown(self, feature: Feature, token: Token) -> bool:
+        return bool(feature.labels) and self.variables.find(token) is None
+
+    def _comparison(self, parts: list[Any]) -> list[Test]:
+        scope = self.variables
+        subject, tests = self.sides(parts, lambda piece: scope.find(piece) is not None)
+        if (index := scope.find(subject)) is not None:
+            feature = scope.features[index]
+            if all(self.is_plain(feature, piece, scope, sign) for sign, piece in tests):
+                values = [(sign, scope.value(feature, piece)) for sign, piece in tests]
+                if values[0][0] == "!=" and not scope.compared(feature, [("=", values[0][1])]):
+                    raise Mistake(tests[0][1], f"{feature.name} has no value {tests[0][1]}")
+                return [Condition(index, scope.compared(feature, values))]
+        if len(parts) == 3:
+            return [self._pair(*parts)]
+        middle = self.formula(subject)  # read once, so that a ~ within it stays one number
+        first, last = (self._facing(middle, piece) for _, piece in tests)
+        return [Comparison(first, MIRRORED[tests[0][0]], middle), Comparison(middle, tests[1][0], last)]
+
+    def _pair(self, left: Any, sign: Token, right: Any) -> Comparison:
+        if isinstance(left, Token) and self.variables.find(left) is None:  # a number, or the name of a value
+            second = self.formula(right) if not is_number(right) or is_number(left) else self.formula(left)
+            return Comparison(self._facing(second, left), sign_of(sign), second)
+        first = self.formula(left)
+        return Comparison(first, sign_of(sign), self._facing(first, right))
+
+    def _facing(self, formula: Formula, piece: Any) -> Formula:
+        feature = self.variables.features[formula.index] if isinstance(formula, Variable) else self.category(formula)
+        value = self.value_for(feature or ANY_NUMBER, piece, self.variables)
+        is_category = feature and feature.kind == "category"
+        if feature and is_category and isinstance(value, Constant) and not sets.tidy(feature, [(value.value,) * 2]):
+            raise Mistake(piece, f"{feature.name} has no value {piece}")
+        return value
+
+    def _membership(self, subject: Any, *members: Any) -> Test:
+        scope = self.variables
+        formula = Variable(self._variable(subject)) if isinstance(subject, Token) else self.formula(subject)
+        feature = scope.features[formula.index] if isinstance(formula, Variable) else self.category(formula)
+        known = feature or ANY_NUMBER
+        spans = self.members(known, list(members), lambda token: scope.value(known, token))
+        if not spans and not isinstance(formula, Variable):
+            raise Mistake(subject, f"impossible condition: no value of {known.name} meets this")
+        return Condition(formula.index, spans) if isinstance(formula, Variable) else Within(formula, spans)
+
+    def _variable(self, token: Token) -> int:
+        if self.variables.names.find(token) is None:
+            name = spelling(token)
+            if line := self.later.get(folded(name)):
+                raise Mistake(
+                    token,
+                    f"{name} is not defined until line {line}; a formula may use only earlier LET names, so that "
+                    "definitions cannot form a circle (SUM keeps a running total)",
+                )
+            if self.parts.find(token) is not None:
+                raise Mistake(
+                    token,
+                    f"{name} is a part of the action: a formula can use only PREVIOUS({name}), and a limit has the "
+                    f"part alone on one side, as in NEVER {name} > PREVIOUS({name}) + 1",
+                )
+        return self.variables.index(token)
+
+    def _constant(self, token: Token, may_be_infinite: bool = False) -> Constant:
+        value, is_marked = number(token), "~" in token
+        if isinf(value) and (is_marked or not may_be_infinite):
+            raise Mistake(token, "a number in a formula must be finite")
+        is_tunable = is_marked or (self.tunes_all and not isinf(value))
+        return Constant(value, is_tunable, (token.start_pos or 0, token.end_pos or 0))
+
+    def _compound(self, node: Node) -> Formula:
+        if node.kind == "brackets":
+            return self.formula(node.parts[0])
+        if node.kind == "signed":
+            operand = self.quantity(node.parts[1])
+            return operand if node.parts[0] == "+" else Operation("NEG", (operand,))
+        if node.kind == "call":
+            return self._call(*node.parts)
+        if node.kind == "conditions":
+            raise Mistake(node, "expected a formula, but found a condition; only DURATION takes one")
+        if len(node.parts) > 2 * MAX_DEPTH**2:  # the longest sum of the longest products
+            raise Mistake(node, _TOO_DEEP)
+        terms, signs = [self.quantity(node.parts[0])], []
+        for token, piece in zip(node.parts[1::2], node.parts[2::2], strict=True):
+            sign, operand = sign_of(token), self.quantity(piece)
+            if sign == "/" and operand == Constant(0.0):
+                raise Mistake(piece, "this divides by zero")
+            if sign in "*/":
+                terms[-1] = Operation(sign, (terms[-1], operand))
+            else:
+                terms.append(operand)
+                signs.append(sign)
+        total = terms[0]
+        for sign, term in zip(signs, terms[1:], strict=True):
+            total = Operation(sign, (total, term))
+        return total
+
+    def _call(self, token: Token, *pieces: Any) -> Formula:
+        if (name := token[:-1].strip().upper()) not in _USES:
+            raise Mistake(token, f"there is no function {token[:-1].strip():.60}; {suggestion(name, _USES)}")
+        least, most, example = _USES[name]
+        is_condition = isinstance(pieces[0], Node) and pieces[0].kind == "conditions"
+        if not least <= len(pieces) <= most or (name == "DURATION" and not is_condition):
+            raise Mistake(token, f"{name} is written as in {example}")
+        if name == "DURATION":
+            return Duration(self.conditions(pieces[0]))
+        if name == "PREVIOUS":
+            return self._previous(*pieces)
+        if name == "SUM":
+            return self._sum(*pieces)
+        operands = tuple([self.quantity(piece) for piece in pieces])
+        return Change(operands[0]) if name == "CHANGE" else Operation(name, operands)
+
+    def _previous(self, piece: Any, start: Any = None) -> Formula:
+        part = self.parts.find(piece)
+        if part is not None and self.variables.find(piece) is not None:
+            raise Mistake(piece, f"{piece} is both a feature and a part of the action; give one of them another name")
+        node = Previous(self.formula(piece)) if part is None else LastAction(part)
+        if start is not None:
+            feature = self.category(node) or ANY_NUMBER
+            node = replace(node, start=self.value_for(feature, start, self.variables))
+            if not starts_within(node, self.variables.features, self.actions):
+                raise Mistake(start, f"this is not one of the values of {feature.name}")
+        return node
+
+    def _sum(self, piece: Any, *limits: Any) -> Sum:
+        of = self.quantity(piece)
+        low, high = (self._constant(end, True) if is_number(end) else self.quantity(end) for end in limits)
+        least = low.value if isinstance(low, Constant) else -1e308
+        most = high.value if isinstance(high, Constant) else 1e308
+        if least > most or (least == most and isinf(least)):
+            raise Mistake(limits[0], "the limits of SUM are the wrong way round")
+        return Sum(of, low, high)

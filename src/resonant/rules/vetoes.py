@@ -1,0 +1,35 @@
+"""A policy's NEVER lines, for those who hold remembered states against them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from resonant.rules.frame import Frames
+from resonant.rules.program import Program
+from resonant.rules.rule import Veto
+from resonant.spaces.formula import uses_past
+from resonant.spaces.task import Task
+
+CHUNK = 2048  # rows whose frames are held at once: few enough to stay in the cache, and worth a thread's while
+
+
+class Vetoes:
+    def __init__(self, task: Task, lines: Sequence[Veto]) -> None:
+        self._task, self.lines = task, tuple(lines)
+
+    def restrict(self, states: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        """The flags (one row a state) without what the lines that need no memory forbid. A row may come out empty."""
+        if not self.lines or not len(states):
+            return flags
+        program, left = self._program, flags.copy()
+        start = program.starts.start if states.shape[1] == len(self._task.variables) else program.starts.sense
+        for rows in (slice(first, first + CHUNK) for first in range(0, len(states), CHUNK)):
+            left[rows] = (
+                Frames(program, states[rows], flags[rows]).run(start, program.ends.forbid).values[:, program.flags]
+            )
+        return left
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self._task, (), [line for line in self.lines if not uses_past(line)])
