@@ -82,7 +82,8 @@ def _resize(pairs: np.ndarray, allowed: np.ndarray, rate: float, relaxation: flo
     for action in range(len(allowed)):
         pair = pairs[action]
         if allowed[action] and pair["tries"] > 0:
-            pair["radius"] += rate * pair["advantage"] - relaxation * pair["radius"]
+            growth = min(rate * pair["advantage"], MAX_RADIUS)  # the rate has no bound once all errors vanish
+            pair["radius"] += growth - relaxation * pair["radius"]
             largest = max(largest, pair["radius"])
     for action in range(len(allowed)):
         pair = pairs[action]
