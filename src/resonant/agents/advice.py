@@ -74,8 +74,11 @@ class Advice:
         self._return, self._length, self._has_applied = 0.0, 0, False
 
     @property
-    def repeats_episode(self) -> bool:
-        """Whether the next episode should have the same seed as the last."""
+    def is_trial(self) -> bool:
+        return self.in_force and self.trials.phase == TRIAL
+
+    @property
+    def is_control(self) -> bool:
         return self.in_force and self.trials.phase == CONTROL
 
     def standings(self) -> list[Standing]:

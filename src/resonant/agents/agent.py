@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from dataclasses import asdict, replace
 from math import inf
 from pathlib import Path
@@ -19,15 +19,13 @@ import numpy as np
 from resonant.agents.advice import Advice, Insertion, Standing
 from resonant.agents.learner import Learner, S
 from resonant.compiled import random_stream
-from resonant.experience.collector import Collector, Course
-from resonant.experience.history import History, SeenStates
+from resonant.experience.collector import Collector
+from resonant.experience.history import SeenStates
 from resonant.experience.runner import TimeStep, checked_reward
-from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition
-from resonant.interrupts import Guard
+from resonant.experience.training_env import TrainingEnv
+from resonant.experience.transitions import Transition
 from resonant.messages import positive_number, whole_number
 from resonant.rules import records
-from resonant.rules.frame import Frame
-from resonant.rules.policy import GREEDY
 from resonant.rules.rule import MAX_RULES, Rule
 from resonant.rules.rule_list import RuleList
 from resonant.rules.vetoes import Vetoes
@@ -38,8 +36,6 @@ from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays
 from resonant.storage.files import PathLike
 from resonant.storage.model_file import Snapshot, write_model
-
-ROLLOUT = 128  # steps of one environment among several that are learnt from in a row: enough for any trace to fade
 
 
 class Agent(Learner[S]):
@@ -60,22 +56,19 @@ class Agent(Learner[S]):
         self.seed = secrets.randbits(32) if seed is None else whole_number("seed", seed)
         if isinstance(env, Task):
             instance, task = env.env, env
-            self._collector = Collector(instance, env.source)
+            training_env = TrainingEnv(instance, env.source)
         else:
             instance, source = make(env)
-            self._collector = Collector(instance, source)
+            training_env = TrainingEnv(instance, source)
             naming = {"feature_names": feature_names, "action_names": action_names, "action_levels": action_levels}
             task = Task.from_env(instance, source, **naming)
         if max_episode_steps is not None:
             task = replace(task, max_episode_steps=whole_number("max_episode_steps", max_episode_steps, least=1))
         super().__init__(task, seed=self.seed)
-        self.steps = 0
-        self.history = History()
-        self.seen = SeenStates(task)
         self._stream = random_stream(self.seed)
-        self._first_seed, self._episode_seed = int(self._stream[0]), 0
+        self._collector = Collector(training_env, SeenStates(task), first_seed=int(self._stream[0]))
+        self.history, self.seen = self._collector.history, self._collector.seen
         self._advice = Advice(task, [], self._stream)
-        self._course, self._guard = Course(), Guard()
         self._build()
 
     @classmethod
@@ -95,13 +88,17 @@ class Agent(Learner[S]):
 
     # Acting and learning
 
+    @property
+    def steps(self) -> int:
+        return self._collector.steps
+
     def act(self, observation: Any, action_masks: Any = None) -> Any:
         """The action to take now, exploring where little is known. Report what came of it with `observe`."""
-        course, state = self._course, self.task.features.encode(observation)
-        self._check_whole()
-        with self._guard:
-            self._arrive(course, state, self.flags(action_masks))
-            return self.task.actions.decode(self._select(course))
+        collector, state = self._collector, self.task.features.encode(observation)
+        collector.check_whole()
+        with collector.guard:
+            collector.arrive(self, collector.course, state, self.flags(action_masks))
+            return self.task.actions.decode(collector.select(self, collector.course))
 
     def observe(
         self,
@@ -113,15 +110,15 @@ class Agent(Learner[S]):
         action: Any = None,
     ) -> None:
         """Learn from the last `act`. The mask is the next state's; `action` is what was really done."""
-        if self._course.action is None:
+        collector = self._collector
+        collector.check_whole()
+        if collector.course.action is None:
             raise ValueError("there is no step to learn from; call act(observation) before each observe")
         done = None if action is None else self.task.actions.encode(action)
-        state = self.task.features.encode(next_observation)
-        result = TimeStep(
-            state, self.flags(action_masks), checked_reward(reward), bool(terminated), bool(truncated), {}
-        )
-        with self._guard:
-            self._record(self._course, result, done)
+        state, flags = self.task.features.encode(next_observation), self.flags(action_masks)
+        result = TimeStep(state, flags, checked_reward(reward), bool(terminated), bool(truncated), {})
+        with collector.guard:
+            collector.record(self, collector.course, result, done)
 
     def learn(
         self,
@@ -145,171 +142,54 @@ class Agent(Learner[S]):
 
     def learning(self, steps: int | None, episodes: int | None, seconds: float | None) -> Generator[bool, None, None]:
         """`learn` as a generator, which says after each step whether an episode ended."""
-        returns = self.history.returns
+        collector, returns = self._collector, self.history.returns
         last_step = inf if steps is None else self.steps + whole_number("steps", steps)
         last_episode = inf if episodes is None else len(returns) + whole_number("episodes", episodes)
-        deadline = inf if seconds is None else monotonic() + positive_number("seconds", seconds)
-        self._check_whole()
-        # An episode goes on from an earlier call only in an environment that nobody else can have touched.
-        if self.task.env is not None or self._course.action is not None:
-            self._abandon(self._course)
-        with self._guard, closing(self._collector.steps(self, self._course)) as stepping:
-            try:
-                while self.steps < last_step and len(returns) < last_episode and monotonic() < deadline:
-                    yield next(stepping)
-            except GeneratorExit:
-                raise
-            except BaseException:
-                self._abandon(self._course)
-                raise
+        deadline = seconds is not None and monotonic() + positive_number("seconds", seconds)
+        collector.check_whole()
+        if collector.steps < last_step and len(returns) < last_episode:
+            with collector.guard, closing(collector.run(self)) as stepping:
+                for ended in stepping:
+                    yield ended
+                    if collector.steps >= last_step or (ended and len(returns) >= last_episode):
+                        break
+                    if deadline and monotonic() >= deadline:
+                        break
 
     def update(self, transitions: Iterable[Transition]) -> None:
         """Learn from checked steps that follow on from each other, within each episode, whoever took them."""
-        with self._changing():
-            self._cut()
-            for transition in transitions:
-                self._update(transition)
-            self._cut()
+        self._collector.update(self, transitions)
 
     @property
     def env(self) -> gymnasium.Env:
         """The environment that `learn` uses. Assign an id or an environment to go on learning somewhere else."""
         if self.task.env is None:
-            self.task = self._collector.hand_out(self.task)
+            self.pause()
+            self.task = self._collector.env.hand_out(self.task)
         return self.task.env
 
     @env.setter
     def env(self, env: Env) -> None:
-        instance, source = make(env)
-        collector, task = Collector(instance, source), self.task.bind(instance).at(instance, source)
-        self._abandon(self._course)
-        with self._changing():
-            self._collector, self.task = collector, task
+        (instance, source), collector = make(env), self._collector
+        training_env = TrainingEnv(instance, source, collector.env.stream)
+        task = self.task.bind(instance).at(instance, source)
+        collector.abandon(self, collector.course)
+        self.task, collector.env = task, training_env
 
     @property
     def is_training(self) -> bool:
         """Whether it holds an open environment."""
-        return self._collector.is_open
-
-    def pause(self) -> Any:
-        """Give up the episode under way, and lend the environment until `learn` is next called."""
-        self._abandon(self._course)
-        return self._collector.env(self.task)
-
-    def _next_seed(self) -> int:
-        if not (self._advice.repeats_episode or (self._pairs_episodes and len(self.history.returns) % 2)):
-            self._episode_seed = (self._first_seed + self.steps) % 2**31  # some tasks take no larger seed
-        return self._episode_seed
-
-    def _arrive(self, course: Course, state: np.ndarray, mask: Any) -> None:
-        goes_on = course.state is not None
-        frame = self._next_frame(course, course.action) if goes_on else self.frame()
-        state, allowed = frame.sense(state, mask)
-        if goes_on and (course.action is not None or state.tobytes() != course.state.tobytes()):
-            with self._changing():
-                self._cut()
-        course.arrive(frame, state, mask, allowed, course.action)
-
-    def _next_frame(self, course: Course, done: Action | None) -> Frame:
-        """A frame for the course's next state. Its own is kept, in case that state is refused."""
-        if course.frame.program is not self._advice.program:
-            self._catch_up(course, required=False)
-        frame = course.frame.copy()
-        if done is not None:
-            frame.remember(done)
-        return frame
-
-    def _catch_up(self, course: Course, required: bool) -> None:
-        """Lines were inserted or withdrawn within the episode, and bind from the very next action."""
-        features = course.state[: len(self.task.features)]
-        frame = self.frame().continued(course.frame, features, course.last)
-        state, allowed = frame.sense(features, course.mask, required)
-        if course.rollout and len(state) != len(course.state):
-            course.rollout.clear()
-        course.frame, course.state, course.allowed = frame, state, allowed if required else course.allowed
-
-    def _select(self, course: Course) -> Action:
-        advice, guard = self._advice, self._guard
-        if course.frame.program is not advice.program:
-            self._catch_up(course, required=True)
-        frame, state, allowed = course.frame, course.state, course.allowed
-        rule = advice.match(frame) if advice.in_force else -1
-        advised = frame.action() if rule >= 0 else None
-        guard.is_held = True
-        if rule >= 0 and advice.binds(rule, course.is_first):
-            course.action, course.origin = advised, ADVISED
-        elif rule >= 0 and advice.trials.is_exam:
-            course.action, course.origin = frame.nearest(self._greedy(state, allowed, GREEDY)), OWN
-            advice.note_choice(rule, self.task.actions.distance(course.action, advised))
-        else:
-            course.action, course.origin = frame.nearest(self._choose(state, allowed)), OWN
-        guard.release()
-        return course.action
-
-    def _record(self, course: Course, result: TimeStep, done: Action | None = None) -> None:
-        """Everything is checked before anything changes. `done` is the action that someone else took instead."""
-        state, mask, reward, terminated, truncated, _, _ = result
-        ended = terminated or truncated
-        action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
-        frame = self._next_frame(course, action)
-        state, allowed = frame.sense(state, mask, not ended)
-        transition = Transition(
-            course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin
-        )
-        if course.rollout is not None:
-            course.rollout.append(transition)
-            if ended or len(course.rollout) == ROLLOUT:
-                self._flush(course)
-        success = result.success if ended else 0.0
-        self._guard.is_held = True
-        if course.rollout is None:
-            self._update(transition)
-        if self._advice.in_force and course.is_first:
-            self._advice.note_reward(reward, ended)
-        if self.steps >= self.seen.due:
-            self.seen.add(course.state, course.allowed)
-        self.steps += 1
-        course.total += reward
-        course.length += 1
-        course.arrive(frame, state, mask, allowed, action)
-        if ended:
-            self.history.add(course.total, course.length, success)
-            course.state, course.total, course.length = None, 0.0, 0
-        self._guard.release()
-
-    def _flush(self, course: Course) -> None:
-        if course.rollout:
-            rollout, course.rollout = course.rollout, []
-            self.update(rollout)
-
-    def _abandon(self, course: Course) -> None:
-        """Give up the episode under way."""
-        if self._guard.is_held:  # a step failed half way, so nothing more can be learnt
-            return
-        self._flush(course)
-        with self._changing():
-            if course.state is not None:
-                self._cut()
-                self._advice.refresh()
-            course.state, course.action, course.total, course.length = None, None, 0.0, 0
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """No signal is handled within, and an agent whose change fails stays marked as not whole."""
-        self._check_whole()
-        with self._guard as guard:
-            guard.is_held = True
-            yield
-            guard.release()
+        return self._collector.env.is_open
 
     @property
     def is_whole(self) -> bool:
         """False once an exception, such as running out of memory, has stopped a change half way."""
-        return not self._guard.is_held
+        return not self._collector.guard.is_held
 
-    def _check_whole(self) -> None:
-        if self._guard.is_held:
-            raise ValueError("this agent was stopped in the middle of a change; go back to its last saved model")
+    def pause(self) -> Any:
+        """Give up the episode under way, and lend the environment until `learn` is next called."""
+        self._collector.abandon(self, self._collector.course)
+        return self._collector.env.lend(self.task)
 
     # Rules in and out
 
@@ -340,15 +220,15 @@ class Agent(Learner[S]):
             raise ValueError(f"an agent takes at most {MAX_RULES:,} rules in all")
         if task.lets:
             raise ValueError("an agent cannot take LET lines")
-        advice, course = Advice(task, insertions, self._stream, self._advice), self._course
-        with self._changing():
+        advice, course = Advice(task, insertions, self._stream, self._advice), self._collector.course
+        with self._collector.changing():
             self._advice, self.vetoes = advice, Vetoes(task, advice.vetoes)
             self._rules_changed()
         if course.state is not None and course.action is None:
             try:
-                self._catch_up(course, required=True)
+                course.catch_up(self, required=True)
             except ValueError:  # the new lines leave no action here
-                self._abandon(course)
+                self._collector.abandon(self, course)
         return self
 
     def standings(self) -> list[Standing]:
@@ -379,15 +259,17 @@ class Agent(Learner[S]):
         write_model(path, self.snapshot())
 
     def snapshot(self) -> Snapshot:
-        self._check_whole()
+        collector = self._collector
+        collector.check_whole()
         header = {
             "agent": self.name,
             "settings": asdict(self.settings),
             "seed": self.seed,
             "steps": self.steps,
-            "episode_seed": self._episode_seed,
-            "within_episode": self._course.state is not None,
-            "task": records.task_record(replace(self.task, source=self._collector.source)),
+            "episode_seed": collector.episode_seed,
+            "environment_stream": collector.env.stream,
+            "within_episode": collector.course.state is not None,
+            "task": records.task_record(replace(self.task, source=collector.env.source)),
             **self._advice.header(),
         }
         declared = {**self._saved(), **self._advice.saved(), **self.seen.saved()}
@@ -399,7 +281,9 @@ class Agent(Learner[S]):
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
         header, arrays, task = snapshot.header, Arrays(snapshot.arrays), records.read_task(snapshot.header["task"])
         agent = cls(task, seed=header["seed"], **header["settings"])
-        agent.steps, agent._episode_seed = (whole_number(key, header[key]) for key in ("steps", "episode_seed"))
+        collector = agent._collector
+        collector.env = TrainingEnv(None, task.source, header["environment_stream"])
+        collector.steps, collector.episode_seed = (whole_number(key, header[key]) for key in ("steps", "episode_seed"))
         agent._advice = Advice.restored(header, arrays, task, agent._stream)
         agent.vetoes = Vetoes(task, agent._advice.vetoes)
         agent._stream[:] = arrays.take("stream", np.uint64, (1,))
@@ -412,16 +296,16 @@ class Agent(Learner[S]):
 
     def rewound(self, snapshot: Snapshot) -> Self:
         """An agent as in the snapshot, which takes over this one's environment."""
-        agent = self.from_snapshot(snapshot)
-        self._abandon(self._course)
-        agent.task, agent._collector, self._collector = self.task, self._collector, self._collector.twin(self.task)
+        agent, env = self.from_snapshot(snapshot), self._collector.env
+        self.pause()
+        agent.task, agent._collector.env, self._collector.env = self.task, env, env.twin(self.task)
         return agent
 
     # Copies go through a snapshot, as copying arrays one by one would part each view from its array.
 
     def __copy__(self) -> Self:
         agent = self.from_snapshot(self.snapshot())
-        agent.task, agent._collector = self.task, self._collector.twin(self.task)
+        agent.task, agent._collector.env = self.task, self._collector.env.twin(self.task)
         return agent
 
     def __deepcopy__(self, _: Any) -> Self:

@@ -53,9 +53,9 @@ class Maze(gymnasium.Env[np.ndarray, Any]):
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if not self.route:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        if action not in (0, 1, 2):
+        if (choice := int(action)) != action or not 0 <= choice <= 2:
             raise ValueError(f"the action must be 0 (left), 1 (forward) or 2 (right), not {action!r}")
-        step = self.route[-1], self._heading, int(action)
+        step = self.route[-1], self._heading, choice
         cell, self._heading, walls, reward, arrived = self._known_steps.get(step) or self._work_out(*step)
         self.route.append(cell)
         return walls.copy(), reward, arrived, not arrived and len(self.route) > self.step_limit, {"is_success": arrived}

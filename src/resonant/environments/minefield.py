@@ -124,12 +124,12 @@ class Minefield(gymnasium.Env[Observation, Any]):
     def step(self, action: int) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._steps < 0:
             raise gymnasium.error.ResetNeeded("call reset() before step()")
-        if action not in (0, 1, 2, 3, 4):
+        if (choice := int(action)) != action or not 0 <= choice < ACTIONS:
             raise ValueError(f"the action must be a whole number from 0 to {ACTIONS - 1}, not {action!r}")
         if self.render_mode:
             self._trail.append(self._pose[:2].tolist())
         sonar, mask = _SONAR.copy(), _MASK.copy()
-        bearing, distance, exploded = _advance.call(self._field, self._pose, int(action), sonar, mask)
+        bearing, distance, exploded = _advance.call(self._field, self._pose, choice, sonar, mask)
         self._steps += 1
         arrived = distance == 0
         reward = 1 / (1 + distance) if arrived or (self._immediate and not exploded) else 0.0

@@ -1,18 +1,25 @@
-"""Where an agent trains: its environment, the seed of each episode, and the loop between the two."""
+"""Between a learner and its episodes: every step is checked, decided by advice or the learner, and learnt from."""
 
-import weakref
-from collections.abc import Generator
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from resonant.experience.environments import SamplingRunner, remade
+from resonant.experience.history import History, SeenStates
 from resonant.experience.runner import Runner, TimeStep
-from resonant.experience.transitions import Action, Transition
+from resonant.experience.training_env import TrainingEnv
+from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition
 from resonant.experience.vector import VectorRunner
-from resonant.spaces.source import Source, is_vector
-from resonant.spaces.task import Task
+from resonant.interrupts import Guard
+from resonant.rules.frame import Frame
+from resonant.rules.policy import GREEDY
+from resonant.spaces.source import is_vector
+
+ROLLOUT = 128  # steps of one environment among several that are learnt from in a row: enough for any trace to fade
+
+Learner = Any  # as agents/learner.py defines it, above this layer
 
 
 @dataclass(slots=True)
@@ -20,110 +27,184 @@ class Course:
     """An episode under way in one environment."""
 
     is_first: bool = True  # among several environments
+    runner: Runner | None = None
     state: Any = None  # None between episodes
     allowed: Any = None
     frame: Any = None  # the rules' memory of the episode, and their values in this state
     mask: Any = None  # the task's own
     last: Action | None = None  # what was done at the step before
     action: Action | None = None  # between choosing it and hearing what came of it
-    origin: int = 0
+    origin: int = OWN
     total: float = 0.0
     length: int = 0
     rollout: list[Transition] | None = None  # where there are several, steps wait here to be learnt from in a row
 
-    def arrive(self, frame: Any, state: np.ndarray, mask: Any, allowed: Any, done: Action | None) -> None:
-        self.last = None if self.state is None else self.last if done is None else done
-        self.frame, self.state, self.mask, self.allowed, self.action = frame, state, mask, allowed, None
+    def next_frame(self, learner: Learner, done: Action | None) -> Frame:
+        """A frame for the next state. This one is kept, in case that state is refused."""
+        if self.frame.program is not learner._advice.program:
+            self.catch_up(learner, required=False)
+        frame = self.frame.copy()
+        if done is not None:
+            frame.remember(done)
+        return frame
 
-
-class Player(Protocol):
-    """What a collector asks of an agent."""
-
-    task: Task
-
-    def _next_seed(self) -> int: ...
-    def _arrive(self, course: Course, state: np.ndarray, mask: Any) -> None: ...
-    def _select(self, course: Course) -> Action: ...
-    def _record(self, course: Course, result: TimeStep) -> None: ...
-    def _abandon(self, course: Course) -> None: ...
+    def catch_up(self, learner: Learner, required: bool) -> None:
+        """Lines were inserted or withdrawn within the episode, and bind from the very next action."""
+        features = self.state[: len(learner.task.features)]
+        frame = learner.frame().continued(self.frame, features, self.last)
+        state, allowed = frame.sense(features, self.mask, required)
+        if self.rollout and len(state) != len(self.state):
+            self.rollout.clear()
+        self.frame, self.state, self.allowed = frame, state, allowed if required else self.allowed
 
 
 class Collector:
-    """Holds an environment, which is `task.env` too if anyone else has had it in hand, and otherwise ours alone."""
+    """Whatever changes the learner does so with the guard held, so that no signal finds it half done."""
 
-    def __init__(self, env: Any, source: Source | None) -> None:
-        """`source` says how the environment was made from an id; with neither, there is none."""
-        self.source = source  # what a saved model records
-        self._env = env
-        self._runner: tuple[Task, Runner] | None = None
-        self._closer = weakref.finalize(self, env.close) if env is not None and source else None
+    def __init__(self, env: TrainingEnv, seen: SeenStates, first_seed: int) -> None:
+        self.env, self.seen, self.history, self.steps = env, seen, History(), 0
+        self.course, self.guard = Course(), Guard()
+        self._first_seed, self.episode_seed = first_seed, 0
 
-    @property
-    def is_open(self) -> bool:
-        return self._env is not None
-
-    def twin(self, task: Task) -> "Collector":
-        """One for a copy of the agent. It shares a user's environment, as a copy of that could lose their changes."""
-        twin = Collector(task.env, None)
-        twin.source = self.source
-        return twin
-
-    def env(self, task: Task) -> Any:
-        if self._env is None:
-            self._env = remade(task)
-            self._closer = weakref.finalize(self, self._env.close)
-        return self._env
-
-    def hand_out(self, task: Task) -> Task:
-        """The task, once its environment is in other hands too."""
-        env = self.env(task)
-        if self._closer:
-            self._closer.detach()
-        self._runner = None
-        return replace(task, source=None, env=env)
-
-    def steps(self, player: Player, course: Course) -> Generator[bool, None, None]:
+    def run(self, learner: Learner) -> Generator[bool, None, None]:
         """Train for as long as this is asked, saying after each step whether an episode ended."""
-        env = self.env(player.task)
-        return self._together(player, VectorRunner(player.task, env)) if is_vector(env) else self._alone(player, course)
+        course, task = self.course, learner.task
+        # An episode goes on from an earlier run only in an environment that nobody else can have touched.
+        if task.env is not None or course.runner is None or course.action is not None:
+            self.abandon(learner, course)
+        if is_vector(task.env):
+            yield from self._run_vector(learner, VectorRunner(task, task.env))
+        select, record = self.select, self.record
+        try:
+            while True:
+                if course.state is None or course.runner is None:
+                    runner, start = self.env.start(learner.task, *self._seed(learner))
+                    self.arrive(learner, course, start.state, start.mask)
+                    course.runner = runner
+                yield record(learner, course, course.runner.step(select(learner, course)))
+        except (Exception, KeyboardInterrupt, SystemExit):
+            self.abandon(learner, course)
+            raise
 
-    def _alone(self, player: Player, course: Course) -> Generator[bool, None, None]:
-        runner, select, record = self._runner_for(player.task), player._select, player._record
-        is_sampled = isinstance(runner, SamplingRunner)
-        while True:
-            if course.state is None:
-                start = runner.reset(player._next_seed())
-                player._arrive(course, start.state, start.mask)
-            record(course, runner.step(select(course)))
-            if is_sampled:
-                self.source = runner.source
-            yield course.state is None
-
-    def _runner_for(self, task: Task) -> Any:
-        if self._runner is None or self._runner[0] is not task:
-            length = self._runner[1].length if self._runner else 0
-            if task.env is not None:
-                self.source = Source.of(task.env)
-            source = None if task.env is None else self.source
-            runner = SamplingRunner(task, self._env, source) if source else Runner(task, self._env)
-            self._runner, runner.length = (task, runner), length
-        return self._runner[1]
-
-    def _together(self, player: Player, runner: VectorRunner) -> Generator[bool, None, None]:
+    def _run_vector(self, learner: Learner, runner: VectorRunner) -> Iterator[bool]:
         courses = [Course(is_first=not k, rollout=[]) for k in range(runner.count)]
-        results: list[Any] = [(None, start) for start in runner.reset(player._next_seed())]
+        results: list[Any] = [(None, start) for start in runner.reset(self._seed(learner)[0])]
         actions: list[Action] = [None] * runner.count
         try:
             while True:
-                for k, (course, (result, start)) in enumerate(zip(courses, results, strict=True)):
+                for course, (result, _) in zip(courses, results, strict=True):
                     if result:
-                        player._record(course, result)
-                        yield course.state is None
+                        yield self.record(learner, course, result)
+                for k, (course, (_, start)) in enumerate(zip(courses, results, strict=True)):
                     if start:
-                        player._arrive(course, start.state, start.mask)
+                        self.arrive(learner, course, start.state, start.mask)
                     if course.state is not None:
-                        actions[k] = player._select(course)
+                        actions[k] = self.select(learner, course)
                 results = runner.step(actions)
         finally:
             for course in courses:
-                player._abandon(course)
+                self.abandon(learner, course)
+
+    def _seed(self, learner: Learner) -> tuple[int, bool]:
+        """A seed for the next episode, and whether it is needed, because two episodes are to share it."""
+        advice, is_paired = learner._advice, learner._pairs_episodes
+        if not (advice.is_control or (is_paired and len(self.history.returns) % 2)):
+            self.episode_seed = (self._first_seed + self.steps) % 2**31  # some tasks take no larger seed
+        return self.episode_seed, is_paired or advice.is_trial or advice.is_control
+
+    def arrive(self, learner: Learner, course: Course, state: np.ndarray, mask: Any) -> None:
+        goes_on = course.state is not None
+        frame = course.next_frame(learner, course.action) if goes_on else learner.frame()
+        state, allowed = frame.sense(state, mask)
+        if goes_on and (course.action is not None or state.tobytes() != course.state.tobytes()):
+            with self.changing():
+                learner._cut()
+        course.last = None if not goes_on else course.last if course.action is None else course.action
+        course.frame, course.state, course.mask, course.allowed = frame, state, mask, allowed
+        course.action = course.runner = None
+
+    def select(self, learner: Learner, course: Course) -> Action:
+        advice, guard = learner._advice, self.guard
+        if course.frame.program is not advice.program:
+            course.catch_up(learner, required=True)
+        frame = course.frame
+        rule = advice.match(frame) if advice.in_force else -1
+        advised = frame.action() if rule >= 0 else None
+        if rule >= 0 and advice.binds(rule, course.is_first):
+            action, course.origin = advised, ADVISED
+        elif rule >= 0 and advice.trials.is_exam:
+            action, course.origin = frame.nearest(learner._greedy(course.state, course.allowed, GREEDY)), OWN
+            advice.note_choice(rule, learner.task.actions.distance(action, advised))
+        else:
+            guard.is_held = True
+            wish = learner._choose(course.state, course.allowed)
+            guard.release()
+            action, course.origin = frame.nearest(wish), OWN
+        course.action = action
+        return action
+
+    def record(self, learner: Learner, course: Course, result: TimeStep, done: Action | None = None) -> bool:
+        """Whether the episode ended. Everything is checked before anything changes. `done` is someone else's action."""
+        state, mask, reward, terminated, truncated, _, _ = result
+        ended, advice, guard = terminated or truncated, learner._advice, self.guard
+        action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
+        frame, success = course.next_frame(learner, action), ended and result.success
+        state, allowed = frame.sense(state, mask, not ended)
+        step = (course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin)
+        guard.is_held = True
+        if course.rollout is None:
+            learner._update(tuple.__new__(Transition, step))  # twice as quick as its own constructor
+        else:
+            course.rollout.append(Transition(*step))
+        if advice.in_force and course.is_first:
+            advice.note_reward(reward, ended)
+        if self.steps >= self.seen.due:
+            self.seen.add(course.state, course.allowed)
+        self.steps += 1
+        course.total += reward
+        course.length += 1
+        course.frame, course.state, course.mask = frame, state, mask
+        course.allowed, course.last, course.action = allowed, action, None
+        if ended:
+            self.history.add(course.total, course.length, success)
+            course.state, course.total, course.length = None, 0.0, 0
+        guard.release()
+        if course.rollout and (ended or len(course.rollout) == ROLLOUT):
+            self._flush(learner, course)
+        return ended
+
+    def update(self, learner: Learner, transitions: Iterable[Transition]) -> None:
+        with self.changing():
+            learner._cut()
+            for transition in transitions:
+                learner._update(transition)
+            learner._cut()
+
+    def _flush(self, learner: Learner, course: Course) -> None:
+        if rollout := course.rollout:
+            course.rollout = []
+            self.update(learner, rollout)
+
+    def abandon(self, learner: Learner, course: Course) -> None:
+        """Give up the episode under way."""
+        if self.guard.is_held:  # a step failed half way, so nothing more can be learnt
+            return
+        self._flush(learner, course)
+        if course.state is not None:
+            with self.changing():
+                learner._cut()
+                learner._advice.refresh()
+                course.state, course.action, course.total, course.length = None, None, 0.0, 0
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """No signal is handled within, and a change that fails leaves the guard held for good."""
+        self.check_whole()
+        with self.guard as guard:
+            guard.is_held = True
+            yield
+            guard.release()
+
+    def check_whole(self) -> None:
+        if self.guard.is_held:
+            raise ValueError("this agent was stopped in the middle of a change; go back to its last saved model")

@@ -75,8 +75,9 @@ class Reader:
     """Turns what an environment returns into checked time steps. It takes whatever Stable-Baselines3 does."""
 
     def __init__(self, task: Task | None, observation_space: spaces.Space, cap: float) -> None:
-        self.task, self.cap, self._space = task, cap, observation_space
+        self.cap, self._space = cap, observation_space
         self._encode = task.features.encode if task else _unchanged
+        self._flags = task.actions.masks.read if task else _unchanged
         self._observes_mask = isinstance(observation_space, spaces.Dict) and "action_mask" in observation_space.spaces
 
     def read(
@@ -87,11 +88,15 @@ class Reader:
             state = self._encode(observation)
         except ValueError:
             state = self._encode(_reshaped(observation, self._space))
-        if info or self._observes_mask or mask is not None:
+        if type(info) is not dict or self._observes_mask or mask is not None or "action_masks" in info:
             mask = self._mask(observation, info or {}, mask)
+        elif (mask := info.get("action_mask")) is not None:
+            mask = self._flags(mask)
         capped = length >= self.cap and not (terminated or truncated)
-        reward = checked_reward(reward)
-        return TimeStep(state, mask, reward, bool(terminated), bool(truncated) or capped, info or {}, capped)
+        if type(reward) is not float or not abs(reward) <= MAX_MAGNITUDE:
+            reward = checked_reward(reward)
+        fields = state, mask, reward, bool(terminated), bool(truncated) or capped, info or {}, capped
+        return tuple.__new__(TimeStep, fields)  # twice as quick as its own constructor
 
     def _mask(self, observation: Any, info: Any, mask: Any) -> Any:
         """Every mask that the task gives is obeyed."""
@@ -101,7 +106,7 @@ class Reader:
         flags = None
         for each in (mask, observed, info.get("action_mask"), info.get("action_masks")):
             if each is not None:
-                each = self.task.actions.mask(each) if self.task else each
+                each = self._flags(each)
                 flags = each if flags is None else flags & each
         return flags
 
@@ -123,12 +128,13 @@ class Runner:
         self._decode: Callable[[Any], Any] = self.task.actions.decode if self.task else _unchanged
         if task and isinstance(env.action_space, spaces.Discrete):  # a task may count on its space's own type
             self._decode = [np.int64(self._decode(index)) for index in range(len(task.actions))].__getitem__
-        self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        self._masks = masks if callable(masks) else None
 
     def reset(self, seed: int | None = None) -> TimeStep:
         try:
             result = self.env.reset(seed=seed)
-            mask = self._masks() if callable(self._masks) else None
+            mask = self._masks() if self._masks else None
         except Exception as error:
             raise _from_environment(error)  # noqa: B904
         if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)):
@@ -140,7 +146,7 @@ class Runner:
         action = self._decode(action)
         try:
             result = self.env.step(action)
-            mask = self._masks() if callable(self._masks) and not result[2] else None
+            mask = self._masks() if self._masks and not result[2] else None
         except Exception as error:
             raise _from_environment(error)  # noqa: B904
         try:

@@ -51,8 +51,10 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _update(self, transition: Transition) -> None:
         if transition.origin == WATCHED:  # a caller who only hands the agent's own actions back is no teacher
-            self._teaching = TEACHING if transition.action != self._course.action else max(self._teaching - 1, 0)
-            transition = transition if self._teaching else transition._replace(origin=self._course.origin)
+            self._teaching = (
+                TEACHING if transition.action != self._collector.course.action else max(self._teaching - 1, 0)
+            )
+            transition = transition if self._teaching else transition._replace(origin=self._collector.course.origin)
         self._buffer.add(transition)
         self._q.update(transition)
         if isinstance(self._q, TabularRMax) and self._q.is_outgrown:
