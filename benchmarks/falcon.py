@@ -1,4 +1,4 @@
-"""The figures of docs/falcon.md: python benchmarks/falcon.py [minefield] [advice] [tasks] [scaling] [--seeds N]"""
+"""For docs/benchmarks/falcon.md: python benchmarks/falcon.py [minefield] [advice] [tasks] [scaling] [--seeds N]"""
 
 import argparse
 import time
@@ -56,8 +56,8 @@ def advice(seeds: int) -> None:
     print(
         "| Rules | First 20 trials | Worst twentieth | Last 500 | Steps to 95% | Overruled |\n|---|---|---|---|---|---|"
     )
-    for name, rules in {"none": "", **ADVICE, "blind to mines": BLIND}.items():
-        agents = train(seeds, rules)
+    for name, rules in {"none": "", **ADVICE, "blind": BLIND, "blind, as nodes": BLIND}.items():
+        agents = train(seeds, rules, advice="nodes" if name.endswith("nodes") else "trials")
         curve = success(agents)
         reached = (np.convolve(curve, np.ones(100) / 100, "valid") >= 95).argmax() + 100
         steps = np.mean([sum(agent.history.lengths[:reached]) for agent in agents])

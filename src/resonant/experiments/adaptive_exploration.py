@@ -70,7 +70,9 @@ def reproduce(out: Path, jobs: int | None = None, progress: Callable[[int, int],
 
 def run(job: Job) -> np.ndarray:
     preset = job.experiment if job.experiment.startswith("paper") else None
-    agent, trials = Falcon(TASK, seed=job.seed, preset=preset, exploration=job.policy), TRIALS[job.experiment]
+    trials = TRIALS[job.experiment]
+    # The paper's claims are about rules as nodes, which the exploration policy may pass over.
+    agent = Falcon(TASK, seed=job.seed, preset=preset, exploration=job.policy, advice="nodes")
     if job.experiment in ADVICE:
         agent.insert_rules(ADVICE[job.experiment])
     agent.learn(episodes=min(trials, RESET)).reset_exploration()
@@ -78,7 +80,7 @@ def run(job: Job) -> np.ndarray:
 
 
 def draw(results: Results, out: Path) -> None:
-    from resonant.reports.curves import block_means, draw_curves, new_figure, save_figure
+    from resonant.reports.curves import block_means, draw_curves, new_figure, save_figure  # slow; workers need none
 
     def figure(
         name: str, panels: dict[str, dict[str, np.ndarray]], start: tuple[int, ...] = (0, 0, 0), **style: Any
