@@ -56,8 +56,9 @@ def measure(net: Network, search: Search, state: np.ndarray, action: int, differ
     keys, key = net.codes[KEY, : net.progress[0].count], _key(net, state, len(search.winners))
     code = np.searchsorted(keys, key)
     for each in range(len(search.starts)):
-        while code < len(keys) and keys[code] < key + each:
-            code += 1
+        for stride in (64, 8, 1):  # the next action's codes are near, so this is quicker than bisecting again
+            while code + stride <= len(keys) and keys[code + stride - 1] < key + each:
+                code += stride
         search.starts[each] = code
     first, last = _rivals(net, search, action)
     extents = search.extents[first:last]
