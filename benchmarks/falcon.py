@@ -37,7 +37,7 @@ def minefield(seeds: int) -> None:
         (3 * seeds, {"exploration": "epsilon-greedy"}),
         (seeds // 2, {"exploration": "softmax"}),
         (seeds // 2, {"update": "sarsa"}),
-        (seeds // 2, {"update": "bounded"}),
+        (3 * seeds, {"update": "bounded"}),  # varies most by seed
         (seeds // 2, {"preset": "paper-vigilant"}),
     ]
     for count, settings in rows:
