@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from resonant.agents.soft_falcon import SoftFalcon as SoftFalcon
     from resonant.evaluation import evaluate as evaluate
     from resonant.experiments.compare import compare as compare
+    from resonant.logs.reading import read_log as read_log
     from resonant.networks.fusion_art import Channel as Channel
     from resonant.networks.fusion_art import FusionART as FusionART
     from resonant.networks.kohonen import KohonenMemory as KohonenMemory
@@ -33,6 +34,7 @@ _HOMES = {
     "compare": "experiments.compare",
     "evaluate": "evaluation",
     "load": "agents",
+    "read_log": "logs.reading",
     "report": "reports.page",
     "train": "training",
 }

@@ -1,4 +1,4 @@
-"""The papers' tasks as plain Gymnasium environments."""
+"""The papers' tasks, and a log's simulator, as plain Gymnasium environments."""
 
 import gymnasium
 
@@ -9,3 +9,4 @@ gymnasium.register(
     disable_env_checker=True,
 )
 gymnasium.register("resonant/Maze-v0", entry_point="resonant.environments.maze:Maze", disable_env_checker=True)
+gymnasium.register("resonant/Log-v0", entry_point="resonant.logs.reading:simulator_of", disable_env_checker=True)

@@ -11,7 +11,7 @@ from resonant.spaces.source import is_vector, layers
 
 class KnownNames(NamedTuple):
     features: Mapping[str, Sequence[str]]  # each feature's name, and the names of its values
-    actions: Sequence[str]
+    actions: Sequence[str] | Mapping[str, Sequence[str]]
     digits: tuple[int, ...] = ()  # how a single Discrete observation packs the features
 
 
@@ -64,6 +64,8 @@ def known_names(env: Any, checked: bool = True) -> KnownNames | None:
             return known_names(inner.envs[0], checked)
         spec = None if wrappers or spec is None or spec.kwargs.get("wrappers") else spec
     known = KNOWN_NAMES.get(spec.id.rsplit("-v", 1)[0]) if spec else None
+    if isinstance(own := getattr(inner, "metadata", {}).get("names"), KnownNames):  # a simulator fitted to a log
+        known = own
     if known and checked and any(isinstance(each, gymnasium.ActionWrapper) for each in wrappers):
         known = known._replace(actions=())
     if known and checked and wrappers and _changes_observations(wrappers, inner):

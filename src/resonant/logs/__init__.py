@@ -1,0 +1,1 @@
+"""Logs of a controller at work: reading them, and fitting a simulator to them."""
