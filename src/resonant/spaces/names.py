@@ -47,6 +47,8 @@ KNOWN_NAMES = {
         ("south", "north", "east", "west", "pick_up", "drop_off"),
         digits=(5, 5, 5, 4),
     ),
+    "resonant/Room": KnownNames(_plain("room outside"), ("off", "on")),
+    "resonant/Tank": KnownNames(_plain("level target"), ("pump",)),
     "resonant/Maze": KnownNames(_plain("wall_left wall_front wall_right"), ("left", "forward", "right")),
     "resonant/Minefield": KnownNames(
         {"bearing": _BEARINGS, **_plain("sonar_left sonar_front_left sonar_front sonar_front_right sonar_right")},
