@@ -1,5 +1,4 @@
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -9,19 +8,14 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.wrappers import TransformObservation, TransformReward
 
 from resonant import Falcon, evaluate, load
-from resonant.experience.history import SeenStates
+from resonant.experience.transitions import Transition
 from resonant.experiments.adaptive_exploration import ADVICE
-from resonant.spaces.features import Feature, Features
-from resonant.spaces.layout import Array
 
 MINEFIELD = "resonant/Minefield-v0"
 
 
 def widen(agent, *names):
-    features = [*agent.task.features, *(Feature(name, "float64") for name in names)]
-    agent.task = replace(agent.task, features=Features(features, Array((len(features),), "float64")))
-    agent.seen = SeenStates(agent.task)
-    agent._add_features(len(names))
+    agent.insert_rules("\n".join(f"LET {name} = 0" for name in names))
 
 
 def value_of(agent, observation, action):
@@ -175,11 +169,14 @@ def test_an_added_feature_is_learnt_from():
     agent, random = Falcon.from_spaces(Discrete(2), Discrete(2), seed=0), np.random.default_rng(0)
     for count in (1, 2):
         for state in np.column_stack([random.integers(2, size=600), random.normal(size=600)]):
-            action = agent.act(state if count == 2 else int(state[0]))
-            agent.observe(10 + (action == (state[1] > 0)), state if count == 2 else 0, True, False)
+            state, allowed = state[:count].copy(), np.ones(2, bool)
+            action = agent._choose(state, allowed)
+            agent.update(
+                [Transition(state, allowed, action, 10.0 + (action == (state[-1] > 0)), state, allowed, True, False)]
+            )
         if count == 1:
             widen(agent, "hint")
-    assert agent.predict([[0, -1], [0, 1], [1, -1], [1, 1]])[0].tolist() == [0, 1, 0, 1]
+    assert agent.decide_many(np.array([[0.0, -1], [0, 1], [1, -1], [1, 1]])).tolist() == [0, 1, 0, 1]
 
 
 def test_a_version_1_model_with_advice_decides_as_it_did():

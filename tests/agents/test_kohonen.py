@@ -1,5 +1,4 @@
 import copy
-from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -12,7 +11,6 @@ import resonant
 from resonant import KohonenActorCritic
 from resonant.experience.transitions import WATCHED, Transition
 from resonant.rules.spans import contains
-from resonant.spaces.features import Feature, Features
 
 METHODS = [None, "paper"]
 
@@ -178,8 +176,7 @@ def test_added_features_change_no_decision_and_are_learnt_from(preset, space):
     agent = KohonenActorCritic.from_spaces(space, Discrete(2), seed=0, preset=preset)
     play(states[:500, :1].copy(), lambda state: state[0] > 100)
     before = agent.decide_many(states[:, :1].copy())
-    agent.task = replace(agent.task, features=Features([*agent.task.features, Feature("extra", "float64")]))
-    agent._add_features(1)
+    agent.insert_rules("LET extra = 0")  # whose value each of the wider states gives
     assert agent.decide_many(states).tolist() == before.tolist() == (states[:, 0] > 100).tolist()
     play(states, lambda state: state[1] > 0.5)
     assert np.mean(agent.decide_many(states) == (states[:, 1] > 0.5)) > 0.9

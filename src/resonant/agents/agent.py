@@ -50,6 +50,7 @@ class Agent(Learner[S]):
         action_names: Names | None = None,
         action_levels: Levels | None = None,
         max_episode_steps: int | None = None,
+        past: bool = False,
         **settings: Any,
     ) -> None:
         self.settings = self.settings_type.build(**settings)
@@ -61,9 +62,15 @@ class Agent(Learner[S]):
             instance, source = make(env)
             training_env = TrainingEnv(instance, source)
             naming = {"feature_names": feature_names, "action_names": action_names, "action_levels": action_levels}
-            task = Task.from_env(instance, source, **naming)
+            task = Task.from_env(instance, source, continuous=self.continuous, **naming)
         if max_episode_steps is not None:
             task = replace(task, max_episode_steps=whole_number("max_episode_steps", max_episode_steps, least=1))
+        if not isinstance(past, bool):
+            raise ValueError(f"past must be True or False, not {past!r}")
+        task = task.with_past() if past else task
+        task.actions.check_bounded()
+        if not self.continuous:
+            task.actions.check_enumerated()
         super().__init__(task, seed=self.seed)
         self._stream = random_stream(self.seed)
         self._collector = Collector(training_env, SeenStates(task), first_seed=int(self._stream[0]))
@@ -83,7 +90,8 @@ class Agent(Learner[S]):
         **settings: Any,
     ) -> Self:
         """An agent with no environment, for a simulator or a robot that calls `act` and `observe` itself."""
-        task = Task.from_spaces(observation_space, action_space, feature_names, action_names, action_levels)
+        naming = feature_names, action_names, action_levels
+        task = Task.from_spaces(observation_space, action_space, *naming, continuous=cls.continuous)
         return cls(task, **settings)
 
     # Acting and learning
@@ -201,6 +209,7 @@ class Agent(Learner[S]):
     def insert_rules(self, rules: str | RuleList | os.PathLike[str], replace: bool = False) -> Self:
         """Take advice as rule text, a `RuleList` or the `Path` of a rule file. A bad rule inserts nothing.
 
+        LET names become features for good, and what was learnt is kept.
         A file takes the place of what it held when it was last inserted; with `replace`, of all earlier lines.
         """
         check_fixed_units(self.task.env)
@@ -218,11 +227,16 @@ class Agent(Learner[S]):
     def _take(self, insertions: list[Insertion], task: Task) -> Self:
         if sum(len(each.rules) + len(each.vetoes) for each in insertions) > MAX_RULES:
             raise ValueError(f"an agent takes at most {MAX_RULES:,} rules in all")
-        if task.lets:
-            raise ValueError("an agent cannot take LET lines")
         advice, course = Advice(task, insertions, self._stream, self._advice), self._collector.course
+        self._check_rules(task, advice.rules)
+        added = len(task.lets) - len(self.task.lets)
         with self._collector.changing():
-            self._advice, self.vetoes = advice, Vetoes(task, advice.vetoes)
+            if added:
+                self._cut()
+            self.task, self._advice, self.vetoes = task, advice, Vetoes(task, advice.vetoes)
+            if added:
+                self.seen.widen(task)
+                self._add_features(added)
             self._rules_changed()
         if course.state is not None and course.action is None:
             try:
@@ -298,7 +312,8 @@ class Agent(Learner[S]):
         """An agent as in the snapshot, which takes over this one's environment."""
         agent, env = self.from_snapshot(snapshot), self._collector.env
         self.pause()
-        agent.task, agent._collector.env, self._collector.env = self.task, env, env.twin(self.task)
+        agent.task = replace(self.task, lets=agent.task.lets)
+        agent._collector.env, self._collector.env = env, env.twin(self.task)
         return agent
 
     # Copies go through a snapshot, as copying arrays one by one would part each view from its array.

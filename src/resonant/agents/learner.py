@@ -11,6 +11,7 @@ from resonant.experience.transitions import Action, Transition
 from resonant.rules.advised import AdvisedPolicy
 from resonant.rules.program import Program
 from resonant.rules.rule import Rule
+from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved
 
 S = TypeVar("S", bound=Settings)
@@ -20,6 +21,7 @@ class Learner(AdvisedPolicy, Generic[S]):
     """States and masks are checked, and handed over for keeps: nobody writes to them afterwards."""
 
     name: ClassVar[str]  # on the command line and in saved files
+    continuous: ClassVar[bool] = False  # whether it takes numbers with no levels, and actions too many to enumerate
     settings_type: type[S]
     settings: S
     _stream: np.ndarray  # for the kernels' `uniform`
@@ -49,6 +51,13 @@ class Learner(AdvisedPolicy, Generic[S]):
     @abstractmethod
     def _learnt_rules(self) -> tuple[list[Rule], str]:
         """The learnt categories as rules, weightiest first, and a sentence on how the agent really uses them."""
+
+    def _check_rules(self, task: Task, rules: list[Rule]) -> None:
+        """Refuse these rules, or this task's new LET names, before anything has changed."""
+
+    @abstractmethod
+    def _add_features(self, count: int) -> None:
+        """The last of `self.task.variables` are new. Keep what has been learnt."""
 
     def _rules_changed(self) -> None:
         """Rules were inserted or withdrawn, so `self.vetoes` may forbid remembered actions."""

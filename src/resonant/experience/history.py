@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from resonant.rules.columns import widened
+from resonant.rules.limits import Limits
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved
 
@@ -42,9 +44,9 @@ class SeenStates:
     STRIDE = 7  # once full, every seventh state replaces the oldest; prime, so as not to fall into step with a task
 
     def __init__(self, task: Task) -> None:
-        self._features = task.features
-        self._states = np.zeros((self.CAPACITY, len(task.features)))
-        self._allowed = np.zeros((self.CAPACITY, len(task.actions)), bool)
+        self._features = task.variables
+        self._states = np.zeros((self.CAPACITY, len(task.variables)))
+        self._allowed = np.zeros((self.CAPACITY, task.actions.n_flags), bool)
         self.count = self.due = 0  # of all that were ever added, and the step at which the next is wanted
 
     @property
@@ -55,9 +57,14 @@ class SeenStates:
     def allowed(self) -> np.ndarray:
         return self._allowed[: self.count]
 
-    def add(self, state: np.ndarray, allowed: np.ndarray) -> None:
+    def widen(self, task: Task) -> None:
+        """The task has gained LET names."""
+        states = widened(task, self.states)
+        self._features, self._states = task.variables, np.pad(states, ((0, self.CAPACITY - len(states)), (0, 0)))
+
+    def add(self, state: np.ndarray, allowed: np.ndarray | Limits) -> None:
         row = self.count % self.CAPACITY
-        self._states[row], self._allowed[row] = state, allowed
+        self._states[row], self._allowed[row] = state, allowed.flags if isinstance(allowed, Limits) else allowed
         self.count += 1
         self.due += 1 if self.count < self.CAPACITY else self.STRIDE
 
@@ -74,5 +81,5 @@ class SeenStates:
         arrays.fill(saved := self.saved())
         self.count, self.due = saved["seen.count"].array.item(), saved["seen.due"].array.item()
         self._features.check_batch(self.states)
-        if not self.allowed.any(axis=1).all():
+        if self.allowed.size and not self.allowed.any(axis=1).all():
             raise ValueError("a remembered state allows no action")

@@ -8,6 +8,7 @@ from resonant.compiled import kernel
 from resonant.rules.frame import Frame
 from resonant.rules.machine import execute
 from resonant.rules.program import Program
+from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.spaces.formula import Formula, LastAction, Let
 from resonant.spaces.task import Task
 
@@ -42,6 +43,20 @@ def extend(
         raise ValueError("a LET line uses the last action, so the actions must be given too")
     taken = np.zeros((len(states), len(task.actions.parts))) if actions is None else actions
     return _traced(program, states, taken, starts, None, strict=True).variables
+
+
+def widened(
+    task: Task, states: np.ndarray, actions: np.ndarray | None = None, starts: np.ndarray | None = None
+) -> np.ndarray:
+    """Remembered states, with columns for the LET names that the task has gained since. It never fails.
+
+    Without `starts`, each row counts as an episode's first. What cannot be worked out is as near zero as it can be.
+    """
+    taken = np.zeros((len(states), len(task.actions.parts))) if actions is None else actions
+    starts = np.ones(len(states), bool) if starts is None else starts
+    values = trace(Program(task), states[:, : len(task.features)], taken, starts).variables
+    low, high = np.array([(each.low, each.high) for each in task.variables]).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE).T
+    return np.hstack([states, np.nan_to_num(values).clip(low, high)[:, states.shape[1] :]])
 
 
 def evaluate(

@@ -15,6 +15,8 @@ from resonant.rules.explanation import Explanation
 from resonant.rules.printer import format_rule
 from resonant.rules.rule import Rule
 from resonant.spaces.features import MAX_MAGNITUDE
+from resonant.spaces.formula import uses_past
+from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved, columns
 
 LARGEST_VALUE = 1e6 * MAX_MAGNITUDE  # above the largest reward, paid for ever at the largest discount
@@ -40,15 +42,15 @@ class Falcon(Agent[FalconSettings]):
 
     def _build(self) -> None:
         progress = np.zeros(1, (np.record, network.PROGRESS))
-        progress[["high", "idle", "features"]] = 1, -np.inf, len(self.task.features)
-        parameters = network.parameters(self.settings, list(self.task.features))
+        progress[["high", "idle", "features"]] = 1, -np.inf, len(self.task.variables)
+        parameters = network.parameters(self.settings, list(self.task.variables))
         self._net = Network(np.zeros((BOX, 0)), np.zeros(0, network.RANGE), parameters, progress)
-        self._add_features(len(self.task.features))
+        self._add_features(len(self.task.variables))
         self._make_room()
 
     def _add_features(self, count: int) -> None:
         """The last features are new. A code ignores them until it next learns, so every decision stays as it was."""
-        unmet = [(np.inf, -np.inf, network.is_discrete(feature)) for feature in list(self.task.features)[-count:]]
+        unmet = [(np.inf, -np.inf, network.is_discrete(feature)) for feature in list(self.task.variables)[-count:]]
         ranges = np.append(self._net.ranges, np.array(unmet, network.RANGE))
         sides = np.tile([[np.inf], [-np.inf]], (count, self._net.codes.shape[1]))
         self._net = self._net._replace(codes=np.vstack([self._net.codes, sides]), ranges=ranges)
@@ -104,6 +106,11 @@ class Falcon(Agent[FalconSettings]):
         return search.scores
 
     # Rules in and out
+
+    def _check_rules(self, task: Task, rules: list[Rule]) -> None:
+        may_be_nodes = self.settings.advice == "nodes" or any(rule.q is not None for rule in rules)
+        if may_be_nodes and uses_past(tuple(rules)):
+            raise ValueError("a rule that Falcon weighs as a node sees only the state; name its past with a LET line")
 
     def _rules_changed(self) -> None:
         self._stated = {rule.q for rule in self._advice.rules if rule.q is not None}
@@ -173,7 +180,7 @@ class Falcon(Agent[FalconSettings]):
             raise ValueError("a code's box is inside out, or outside the features' ranges")
         if not progress.low < progress.high:
             raise ValueError("the range of values is empty")
-        parameters = network.parameters(self.settings, list(self.task.features)[: progress.features])
+        parameters = network.parameters(self.settings, list(self.task.variables)[: progress.features])
         self._net = self._net._replace(parameters=parameters)
         self._make_room()
         rebuild(self._net, saved["codes.action"].array, len(self.task.actions))

@@ -16,7 +16,7 @@ def as_rule(task: Task, net: Network, code: int, action: int) -> Rule:
     """A code's box, less the sides that take in everything met so far."""
     column, conditions = net.codes[:, code].tolist(), []
     for index, (least, most, discrete) in enumerate(net.ranges[: int(column[KNOWN])].tolist()):
-        feature, low, high = task.features[index], column[BOX + 2 * index], column[BOX + 2 * index + 1]
+        feature, low, high = task.variables[index], column[BOX + 2 * index], column[BOX + 2 * index + 1]
         if low == high if discrete else low > least or high < most:
             low, high = (feature.rounded(end if feature.is_real else round(end)) for end in (low, high))
             span = (low, high) if low == high else (low if low > least else -np.inf, high if high < most else np.inf)

@@ -81,7 +81,7 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         self._method = Published(*parts) if self.settings.method == "published" else Improved(*parts, self.history)
 
     def _add_features(self, count: int) -> None:
-        """The task has more real features at its end. Steps not yet learnt from lack them, and are dropped."""
+        """The task has more variables at its end. Steps not yet learnt from lack them, and are dropped."""
         kept = self._saved()
         self._build(len(self._quantiser.tree.roots))
         kept |= {name: blank for name, blank in self._saved().items() if name.startswith(PER_FEATURE)}

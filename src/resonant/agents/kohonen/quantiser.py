@@ -65,10 +65,10 @@ class Quantiser:
     """Holds the tree. Discrete features go to the cuts too, if they have more combinations than `max_roots`."""
 
     def __init__(self, task: Task, max_splits: int, max_roots: int = 0) -> None:
-        self._features, count, actions = task.features, len(task.features), len(task.actions)
+        self._features, count, actions = task.variables, len(task.variables), len(task.actions)
         sizes = {
             i: int(feature.high - feature.low + 1)
-            for i, feature in enumerate(self._features)
+            for i, feature in enumerate(task.features)  # LET names go to the cuts, so that new ones leave the roots be
             if feature.kind == "category" or (not feature.is_real and feature.high - feature.low < MAX_INTEGER_VALUES)
         }
         usual_roots = MAX_ROOTS if len(sizes) == count else MAX_MIXED_ROOTS

@@ -1,5 +1,7 @@
 """The agent: exact categories for as long as states recur, soft ones otherwise, and a detector of change."""
 
+from itertools import takewhile
+
 import numpy as np
 
 from resonant.agents.agent import Agent
@@ -8,12 +10,16 @@ from resonant.agents.soft_falcon.describe import as_rule
 from resonant.agents.soft_falcon.local_q import LocalLinearQ
 from resonant.agents.soft_falcon.rmax import TabularRMax
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
+from resonant.agents.soft_falcon.widening import refill, transitions, wider_weights
 from resonant.experience.replay_buffer import ReplayBuffer
 from resonant.experience.transitions import WATCHED, Transition
 from resonant.networks.soft_art import SoftART
+from resonant.rules.columns import widened
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.printer import format_rule
 from resonant.rules.rule import Rule
+from resonant.spaces.formula import uses_past
+from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved
 
 TEACHING = 16  # steps for which an override is taken to go on, as a teacher's action may equal the agent's own
@@ -78,6 +84,29 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         return self._q.values(state)
+
+    def _check_rules(self, task: Task, rules: list[Rule]) -> None:
+        if len(task.lets) > len(self.task.lets):
+            slots = len(SoftART(task.variables, len(task.actions), self.settings.max_categories).averaged.visits)
+            if not self.is_exact and slots <= len(self._q):
+                raise ValueError("this network is too large to take more features; insert LET lines before learning")
+
+    def _add_features(self, count: int) -> None:
+        old, old_buffer, task = self._q, self._buffer, self.task
+        arrays = {name: saved.array for name, saved in old.saved().items()}
+        self._buffer = ReplayBuffer(task, self.settings.memory)
+        if isinstance(old, LocalLinearQ):
+            self._q = new = LocalLinearQ(task, self.settings, self._buffer, self._stream)
+            new.restore(Arrays(arrays | wider_weights(old.art, new.art, refill(self._buffer, old_buffer, task))))
+            return
+        refill(self._buffer, old_buffer, task)
+        self._q = table = TabularRMax(task, self.settings, self._stream)
+        table.restore(Arrays(arrays | {"rmax.templates": widened(task, arrays["rmax.templates"])}))
+        if uses_past(task.lets):  # each state is now many, whose steps the buffer tells apart
+            for transition in takewhile(lambda _: not table.is_outgrown, transitions(self._buffer)):
+                table.update(transition)
+        if table.is_outgrown:
+            self._soften()
 
     def _rules_changed(self) -> None:
         rows = self._buffer.written()

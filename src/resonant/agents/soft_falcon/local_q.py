@@ -31,8 +31,8 @@ class LocalLinearQ:
     def __init__(self, task: Task, settings: SoftFalconSettings, buffer: ReplayBuffer, stream: np.ndarray) -> None:
         """It starts by learning from all that the buffer holds, as if those steps were being taken now."""
         self._settings, self._buffer, self._stream = settings, buffer, stream
-        self._art = SoftART(task.variables, len(task.actions), settings.max_categories)
-        self._network, self._averaged = self._art.network, self._art.averaged
+        self.art = SoftART(task.variables, len(task.actions), settings.max_categories)
+        self._network, self._averaged = self.art.network, self.art.averaged
         self._work = new_workspace(self._averaged)  # for decisions, which other threads may ask for
         values = [getattr(settings, name) for name in PARAMETERS.names or ()]
         self._parameters = np.array([tuple(-1 if value is None else value for value in values)], PARAMETERS)
@@ -44,7 +44,7 @@ class LocalLinearQ:
             self._train(last)
 
     def __len__(self) -> int:
-        return len(self._art)
+        return len(self.art)
 
     def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
         network, stream, curiosity = self._network, self._stream, self._settings.curiosity
@@ -93,7 +93,7 @@ class LocalLinearQ:
         count, nearest = evaluate(self._averaged, work, state)
         slots, shares = work.active[:count], work.activations[:count].astype(float)
         shares /= shares.sum() or 1
-        values = shares[:, None] * self._art.local_outputs(slots, work.point)
+        values = shares[:, None] * self.art.local_outputs(slots, work.point)
         is_near = nearest * self._settings.vigilance < FAMILIAR_DISTANCE
         is_familiar = bool(is_near and np.abs(work.point[:-1]).max() < FAMILIAR_INPUT)
         return list(map(Term, self._describe(slots), shares.tolist(), values)), is_familiar
@@ -103,18 +103,18 @@ class LocalLinearQ:
 
     def _describe(self, slots: np.ndarray) -> Iterator[Category]:
         allowed = np.ones(len(self._last_rewards), bool)
-        for slot, low, high, middle in zip(slots, *self._art.boxes(slots), strict=True):
-            yield Category(low, high, middle, self._art.typical_outputs(slot), allowed, self._averaged.visits[slot])
+        for slot, low, high, middle in zip(slots, *self.art.boxes(slots), strict=True):
+            yield Category(low, high, middle, self.art.typical_outputs(slot), allowed, self._averaged.visits[slot])
 
     def saved(self) -> dict[str, Saved]:
         rows, counts = (0, max(self._buffer.last, 0)), (0, 2**53)
         return {
-            **self._art.saved(),
+            **self.art.saved(),
             **columns("local_q", self._progress, row=rows, oldest=rows, steps=counts, episodes=counts, signals=counts),
             "local_q.last_rewards": Saved(self._last_rewards, high=np.inf),
         }
 
     def restore(self, arrays: Arrays) -> None:
-        self._art.restore(arrays)
+        self.art.restore(arrays)
         arrays.fill(self.saved())
         self._done["row"] = max(self._done["row"], self._buffer.first)

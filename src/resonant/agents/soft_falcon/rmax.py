@@ -11,6 +11,7 @@ from resonant.agents.soft_falcon.planning import COUNT, LINK, NODE, NONE, STATS,
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
 from resonant.compiled import Pinned
 from resonant.experience.transitions import Transition
+from resonant.spaces.formula import uses_past
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved, columns
 
@@ -35,8 +36,9 @@ class TabularRMax:
         self._stats["discount"] = DISCOUNT if settings.discount is None else settings.discount
         self._q = np.zeros((4, actions))
         self._most_nodes = MOST_BYTES // (16 * features + actions + 128)
-        declared = prod(np.inf if each.is_real else each.high - each.low + 1 for each in self._features)
-        is_one_label = features == 1 and self._features[0].kind == "category"  # nothing to generalise by
+        free = task.variables if uses_past(task.lets) else task.features  # which alone tell states apart
+        declared = prod(np.inf if each.is_real else each.high - each.low + 1 for each in free)
+        is_one_label = len(free) == 1 and free[0].kind == "category"  # nothing to generalise by
         self._is_committed = settings.categories == "exact" or is_one_label or declared <= FEW_STATES
         self.is_outgrown = False  # the task has proved too large
 
@@ -94,7 +96,8 @@ class TabularRMax:
             return node
         templates = self.templates[: min(len(self), NEIGHBOURS)]
         is_label = [feature.kind == "category" for feature in self._features]
-        spans = np.where(is_label, 1, np.maximum(np.ptp(templates, axis=0), 1e-200))
+        spans = np.where(is_label, 1, np.ptp(templates, axis=0))
+        spans[spans < 1e-200] = np.inf  # a feature that never varied would only drown the others
         gaps = np.abs(templates - state) / spans
         return int(np.where(is_label, gaps > 0, gaps).sum(axis=1).argmin())
 
