@@ -9,14 +9,15 @@ import numpy as np
 
 from resonant.compiled import Pinned
 from resonant.rules.limits import Limits
-from resonant.rules.machine import NO_ACTION, execute, execute_rows
+from resonant.rules.machine import NO_ACTION, decide, execute, execute_rows
 from resonant.rules.program import Program
 from resonant.spaces.actions import Action
 from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.spaces.formula import LastAction, Previous
 from resonant.spaces.task import Task
 
-_execute = Pinned(execute)
+_execute, _decide = Pinned(execute), Pinned(decide)
+_FLOAT64, _CONTIGUOUS = np.dtype(float), (8,)
 
 
 class Frame:
@@ -40,14 +41,14 @@ class Frame:
 
     def step(self, state: np.ndarray, flags: np.ndarray | None = None) -> Action:
         """The action of a list that runs alone."""
-        program, values, given = self.program, self.values, len(state)
-        values[:given] = state
+        program, values = self.program, self.values
         if flags is not None:
             values[program.flags] = flags
-        start = 0 if flags is None else 1
-        if status := _execute.call(program.code, program.numbers, values, start, len(program.code), given):
-            raise self._failure(status)
-        return int(values.item(program.choice)) if self._is_enumerated else self._outputs.copy()
+        if type(state) is not np.ndarray or state.dtype is not _FLOAT64 or state.strides != _CONTIGUOUS:
+            state = np.array(state, float).ravel()  # the pinned kernel would misread any other kind
+        if (result := _decide.call(program.code, program.numbers, values, state, flags is not None, program.rule)) < 0:
+            raise self._failure(~result or NO_ACTION)
+        return result if self._is_enumerated else self._outputs.copy()
 
     def first(self, state: np.ndarray, flags: np.ndarray | None) -> tuple[int, int]:
         """`sense` and `match` at once: the rule or -1, and its action if that is enumerated."""

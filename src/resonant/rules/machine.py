@@ -100,6 +100,15 @@ def execute(code: np.ndarray, numbers: np.ndarray, frame: np.ndarray, at: int, s
     return 0
 
 
+@kernel(_nrt=False, nogil=False)
+def decide(code: np.ndarray, numbers: np.ndarray, frame: np.ndarray, state: np.ndarray, masked: bool, rule: int) -> int:
+    """A whole step in one call: the choice, which follows the place of the `rule`; or else ~status, or -1 for none."""
+    for index in range(min(len(state), rule)):
+        frame[index] = state[index]
+    status = execute(code, numbers, frame, np.int64(masked), len(code), len(state))
+    return ~max(status, 0) if status else int(frame[rule + 1])
+
+
 @kernel
 def execute_rows(
     code: np.ndarray, numbers: np.ndarray, frames: np.ndarray, at: int, stop: int, given: int, status: np.ndarray
@@ -234,7 +243,8 @@ class Assembler:
 
     def _number(self, value: float) -> int:
         if value not in self._constants:
-            self._constants[value] = self._append([value])
+            self._constants[value] = ~len(self.numbers)
+            self.numbers.append(value + 0.0)
         return self._constants[value]
 
     def _append(self, values: Sequence[float]) -> int:

@@ -116,9 +116,11 @@ class Policy(ABC):
         features, actions = self.task.features, self.task.actions
         if state is not None and isinstance(state, bool | np.bool_):
             raise ValueError(f"the second argument of predict is the state; write deterministic={state}")
-        if features.is_batch(observation):
-            return self._predict_batch(observation, state, episode_start, deterministic, action_masks)
-        encoded, flags = features.encode(observation), None if action_masks is None else actions.mask(action_masks)
+        if (encoded := features.encode_usual(observation)) is None:
+            if features.is_batch(observation):
+                return self._predict_batch(observation, state, episode_start, deterministic, action_masks)
+            encoded = features.encode(observation)
+        flags = None if action_masks is None else actions.mask(action_masks)
         draw = GREEDY if deterministic else self._sampler.random()
         if not self.uses_past:
             return actions.decode(self.decide(encoded, flags, draw)), None

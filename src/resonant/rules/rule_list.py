@@ -93,14 +93,14 @@ class RuleList(Policy):
                 "exported or inserted; make one that can with agent.compact(), or resonant rules MODEL --max-rules 8"
             )
 
-    @property
-    def program(self) -> Program:
-        return self._program
-
     @cached_property
-    def _program(self) -> Program:
+    def program(self) -> Program:
         self.check_runs()
         return Program(self.task, self.rules, self.vetoes.lines)
+
+    @cached_property
+    def uses_past(self) -> bool:
+        return bool(self.program.recalled)
 
     @property
     def has_else(self) -> bool:
@@ -203,7 +203,7 @@ class RuleList(Policy):
     def decide(self, state: np.ndarray, flags: Flags = None, draw: float = GREEDY) -> Action:
         frame = self._idle_frame()
         action = frame.step(state, flags)
-        if not self._program.recalled:
+        if not self.uses_past:
             self._idle.append(frame)
         return action
 
@@ -233,7 +233,7 @@ class RuleList(Policy):
         try:
             return self._idle.pop()
         except IndexError:
-            return Frame(self._program)
+            return Frame(self.program)
 
     def _step(self, frame: Frame, state: np.ndarray, flags: Flags, draw: float) -> Action:
         return frame.step(state, flags)
@@ -248,7 +248,7 @@ class _Retuned(RuleList):
     """It runs at once. Its lines, which take a hundred times as long to make, wait until someone reads them."""
 
     def __init__(self, original: RuleList, values: np.ndarray) -> None:
-        self._original, self._numbers, self._program = original, values, original.program.with_numbers(values)
+        self._original, self._numbers, self.program = original, values, original.program.with_numbers(values)
         self.note, self.is_description, self.source, self._idle = original.note, False, "", []
         self._sampler = original._sampler
         if not tunable_numbers(original.task.lets):

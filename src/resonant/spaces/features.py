@@ -18,6 +18,7 @@ MAX_CATEGORIES = 2**24  # the whole numbers that single precision holds exactly
 MAX_MAGNITUDE = 1e30  # leaves kernels room to add and subtract in single precision
 MAX_NAME_LENGTH = 200
 FEW_STATES = 4096
+_FLOAT64 = np.dtype(float)
 
 Kind = Literal["float32", "float64", "integer", "category"]
 Names = Sequence[str] | Mapping[str, Sequence[str]]
@@ -93,6 +94,10 @@ class Features:
             for index, feature in enumerate(features)
             if not feature.is_real
         ]
+        flat = self.layout.inner if isinstance(self.layout, Rounded) else self.layout
+        kinds, self._shape = {feature.kind for feature in features}, (len(features),)
+        is_flat = flat in (Array(self._shape, "float64"), Array(self._shape, features[0].kind))
+        self._type = np.dtype(kinds.pop()) if is_flat and kinds in ({"float32"}, {"float64"}) else None
         # Where there are only a few states, looking one up is three times as quick as checking it again.
         few = prod(each.high - each.low + 1 if each.kind == "category" else inf for each in features) <= FEW_STATES
         self._known: dict[tuple[Any, ...], np.ndarray] | None = {} if few else None
@@ -110,8 +115,16 @@ class Features:
     def single_precision(self) -> tuple[bool, ...]:
         return tuple(feature.kind == "float32" for feature in self)
 
+    def encode_usual(self, observation: Any) -> np.ndarray | None:
+        """`encode` in half the time for a flat array of real features in their own type, and None for all else."""
+        if type(observation) is np.ndarray and observation.dtype is self._type and observation.shape == self._shape:
+            return observation.astype(_FLOAT64) if hypot(*observation.tolist()) <= MAX_MAGNITUDE else None
+        return None
+
     def encode(self, observation: Any) -> np.ndarray:
         """The state: a new float64 vector, every number of which has been checked."""
+        if self._type is not None and (usual := self.encode_usual(observation)) is not None:
+            return usual
         if self._known is None or type(observation) is not np.ndarray or observation.dtype.hasobject:
             return self._encode(observation)
         key = observation.dtype, observation.shape, observation.tobytes()
