@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from resonant.networks.kohonen import KohonenMemory as KohonenMemory
     from resonant.reports.page import report as report
     from resonant.rules.rule_list import RuleList as RuleList
+    from resonant.synthesis.design import design as design
     from resonant.training import train as train
 
 # Each name is imported on first use, so that a program starts up only the parts that it needs.
@@ -32,6 +33,7 @@ _HOMES = {
     "RuleList": "rules.rule_list",
     "SoftFalcon": "agents.soft_falcon",
     "compare": "experiments.compare",
+    "design": "synthesis.design",
     "evaluate": "evaluation",
     "load": "agents",
     "read_log": "logs.reading",

@@ -71,11 +71,18 @@ class Evaluation:
         """Whether this mean is the higher beyond chance."""
         return self.mean - other.mean > CLEAR * hypot(self.standard_error, other.standard_error)
 
+    @property
+    def estimate(self) -> str:
+        """The mean, with its standard error."""
+        mean = f"{self.mean:,.0f}" if 1e4 <= abs(self.mean) < 1e9 else f"{self.mean:.4g}"
+        error = np.format_float_positional(
+            self.standard_error if np.ptp(self.returns) else 0, 2, fractional=False, trim="-"
+        )
+        return f"{mean} ± {error}"
+
     def __str__(self) -> str:
         success = "" if self.success_rate is None else f", {self.success_rate:.1%} successful"
-        mean = f"{self.mean:,.0f}" if 1e4 <= abs(self.mean) < 1e9 else f"{self.mean:.4g}"
-        error = np.format_float_positional(self.standard_error, 2, fractional=False, trim="-")
-        return f"mean return {mean} ± {error} over {len(self.returns)} episodes{success}"
+        return f"mean return {self.estimate} over {len(self.returns)} episodes{success}"
 
 
 class Verdict(NamedTuple):

@@ -41,7 +41,7 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="resonant",
         description="Reinforcement learning whose knowledge is rules that people can read, write and ship.",
-        epilog="Start with: resonant train CartPole-v1",
+        epilog="Start with: resonant design Pendulum-v1 --out pendulum.rules",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -73,6 +73,28 @@ def build_parser() -> Parser:
     def jobs(each: ArgumentParser) -> None:
         each.add_argument("--jobs", type=count, metavar="N", help="processes to use (default: one for each core)")
         each.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
+
+    def search(each: ArgumentParser) -> None:
+        each.add_argument("--steps", type=count, metavar="N", help="steps of the task, at the most and in all")
+        each.add_argument("--seconds", type=seconds, metavar="N", help="seconds to search for, at the most")
+        seed(each)
+        each.add_argument("--jobs", type=count, metavar="N", help="processes to use (default: one for each core)")
+        each.add_argument("--scheduler", metavar="ADDRESS", help="play the episodes on this Dask cluster")
+
+    design = command("design", "find a controller of a few lines for a task")
+    design.add_argument("env", metavar="ENV", help=ENV_HELP)
+    pairs(design, "--env-arg", "a keyword for the environment")
+    design.add_argument("--max-rules", type=count, default=4, metavar="N", help="with the ELSE (default: 4)")
+    design.add_argument("--rules", metavar="FILE", help="NEVER lines to keep, LET lines to use, advice to start from")
+    design.add_argument("--past", action="store_true", help="let formulas use changes and running totals")
+    design.add_argument("--teacher", metavar="MODEL", help="learn from this model instead of training one")
+    search(design)
+    design.add_argument("--out", required=True, metavar="FILE", help="the rule file to write")
+    design.add_argument("--smaller", action="store_true", help="write the smaller lists that were scored beside it")
+
+    tune = command("tune", "find better numbers for a rule file", "RULES")
+    search(tune)
+    tune.add_argument("--out", required=True, metavar="FILE", help="the rule file to write")
 
     train = command("train", "teach an agent a task, and save it")
     task_and_budget(train, "until the task is solved or learning levels off")

@@ -10,7 +10,13 @@ from resonant_cli.arguments import build_parser
 INTERRUPTED = 130
 
 # Each command is a function of its own name in one of these modules, imported only when it is wanted.
-_MODULES = {"train": "training", "compare": "experiments", "reproduce": "experiments"}
+_MODULES = {
+    "design": "designing",
+    "tune": "designing",
+    "train": "training",
+    "compare": "experiments",
+    "reproduce": "experiments",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -262,7 +262,7 @@ class Agent(Learner[S]):
 
     def compact(self, max_rules: int = 8, env: Env | None = None, **options: Any) -> RuleList:
         """A short list of rules that runs alone, refined on the real return where there is an environment to try."""
-        from resonant.compaction import compact
+        from resonant.synthesis.compact import compact  # SciPy's optimisers are slow to import
 
         return compact(self, self.seen, max_rules, env, **options)
 

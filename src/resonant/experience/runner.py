@@ -122,9 +122,9 @@ class Runner:
             raise ValueError("this needs a single environment rather than a vector of them; pass one as env=")
         self.env, self.task = env, task and task.bind(env)
         self.steps = self.length = 0  # in all, and in this episode
-        has_limit = any(isinstance(layer, gymnasium.wrappers.TimeLimit) for layer in layers(env))
-        reader = Reader(self.task, env.observation_space, step_cap(task, max_episode_steps, has_limit))
-        self._read = reader.read
+        limits = [each._max_episode_steps for each in layers(env) if isinstance(each, gymnasium.wrappers.TimeLimit)]
+        reader = Reader(self.task, env.observation_space, step_cap(task, max_episode_steps, bool(limits)))
+        self._read, self.cap = reader.read, min([reader.cap, *limits])  # the most steps that an episode can take
         self._decode: Callable[[Any], Any] = self.task.actions.decode if self.task else _unchanged
         if task and isinstance(env.action_space, spaces.Discrete):  # a task may count on its space's own type
             self._decode = [np.int64(self._decode(index)) for index in range(len(task.actions))].__getitem__

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -33,6 +33,8 @@ MAX_BYTES = 64 * 2**20
 
 class RuleList(Policy):
     """Rules in order, and NEVER lines that outrank them; the LET lines are its task's. `len` counts the rules."""
+
+    tuning: Any = None  # where `tune` made it: the scores `before` and `after`, and the `steps` taken
 
     def __init__(
         self,
@@ -113,7 +115,8 @@ class RuleList(Policy):
     # As text
 
     def save(self, path: PathLike) -> None:
-        write_atomically(path, f"{self}\n")
+        """A tuned list is written as its author laid it out."""
+        write_atomically(path, self.source if self.tuning else f"{self}\n")
 
     def export(self, language: str, name: str = "policy") -> str:
         """The source of one file with no dependencies that decides as this list does."""
@@ -197,6 +200,37 @@ class RuleList(Policy):
             pieces += [self.source[end:start], mark, format_number(ANY_NUMBER, float(value))]
             end = stop
         return "".join([*pieces, self.source[end:]])
+
+    def tune(
+        self,
+        env: Env | None = None,
+        steps: int | None = None,
+        seed: int | None = 0,
+        *,
+        seconds: float | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: Callable[[float, str], Any] | None = None,
+    ) -> RuleList:
+        """The same text with better numbers, or with the same unless fresh episodes show a gain; its note says which.
+
+        The numbers marked with ~ may change or, if none is, all that no NEVER line depends on.
+        """
+        from resonant.search.tuning import tune  # SciPy is slow to import
+
+        bare = replace(self.task, lets=())
+        written = _parsed(self.source or self.text(), bare, "", {})
+        marked = written if written.numbers else written.all_tunable()
+        if not marked.numbers:
+            raise ValueError("there is no number to tune, but for any that NEVER lines depend on; mark those with ~")
+
+        def rewrite(values: np.ndarray) -> RuleList:
+            return _parsed(marked.rewritten(values), bare, "", {})
+
+        tuning = tune(marked, rewrite, env, steps, seconds, seed, jobs, scheduler, progress)
+        result = tuning.policy or written
+        result.tuning, result.note = tuning, str(tuning)
+        return result
 
     # Deciding
 

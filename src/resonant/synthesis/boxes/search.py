@@ -1,23 +1,20 @@
-"""The stages of the search: imitate the agent, refine on the real return, simplify."""
+"""The stages of the search: imitate the teacher, refine on the real return, simplify."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from resonant.compaction.candidate import Candidate
-from resonant.compaction.evaluator import BudgetSpent, Evaluator, Rollout
-from resonant.compaction.grid import Grid
-from resonant.compaction.imitation import DataSet, Imitator
-from resonant.compaction.mutation import Mutator
-from resonant.compaction.race import Incumbent, best_of
+from resonant.synthesis.boxes.candidate import Candidate
+from resonant.synthesis.boxes.evaluator import Evaluator, Rollout
+from resonant.synthesis.boxes.grid import Grid
+from resonant.synthesis.boxes.imitation import Adviser, DataSet, Imitator
+from resonant.synthesis.boxes.mutation import Mutator
+from resonant.synthesis.boxes.race import Incumbent
 
-IMITATE, SELECT, SIMPLIFY = 0.12, 0.14, 0.1  # shares of the budget; most is left for refining, which gains most
-REMEMBERED = 0.03  # the incumbent's episodes, as a share of the budget: so it pays for some twenty whole races
 ROUNDS = 16  # of imitation, each giving a candidate: four halvings leave one
 SAMPLE = 6000  # states that one fit looks at: some fifty for each cell of a feature
-SOFTENING = (0.2, 0.5, 1.0)  # powers of the cost of a mistake, as an agent's values may be less sound than its choices
-VERY_SHORT = 4  # rules: too few to copy an agent, so that variety among the candidates matters more than a close fit
+SOFTENING = (0.2, 0.5, 1.0)  # powers of the cost of a mistake, as a teacher's values may be less sound than its choices
+VERY_SHORT = 4  # rules: too few to copy a teacher, so that variety among the candidates matters more than a close fit
 FLAWLESS_EPISODES = 100  # after which failures are rarer than 3%, at 95% confidence
 # Changes beyond these are no longer a matter of tidiness, and would only lose a race.
 REACH = 0.06  # how far a threshold may move to a rounder number, as a share of its feature's cells
@@ -34,54 +31,37 @@ def imitated(grid: Grid, data: DataSet, max_rules: int, rng: np.random.Generator
     return simplified(best, grid, data.cells, data.allowed, lambda other: data.losses(other)[1].sum() <= most)
 
 
-def searched(evaluator: Evaluator, grid: Grid, shown: list[Rollout], max_rules: int) -> Candidate:
-    """The best list that can be found within the evaluator's limit, starting from episodes of the agent's."""
-    steps, data = evaluator.limit - evaluator.spent, _labelled(evaluator, grid, shown, SAMPLE)
-    try:
-        best = best_of(_dagger(evaluator, grid, data, max_rules, IMITATE * steps), evaluator, grid, SELECT * steps)
-    except BudgetSpent:
-        return imitated(grid, data, max_rules, evaluator.rng)
-    incumbent = Incumbent(best, evaluator, grid, REMEMBERED * steps)
-    with suppress(BudgetSpent):
-        evaluator.stage = "refining on the real return"
-        _refine(evaluator, incumbent, max_rules, SIMPLIFY * steps, max(episode.total for episode in shown))
-        evaluator.stage = "simplifying"
-        # More episodes, so that what is rarely needed is not taken for idle.
-        incumbent.steps *= 4 if evaluator.limit - evaluator.spent > steps / 2 else 2
-        incumbent.renew(0)
-        return simplified(incumbent.candidate, grid, incumbent.cells, incumbent.allowed, incumbent.concede)
-    return incumbent.candidate
-
-
-def _dagger(evaluator: Evaluator, grid: Grid, data: DataSet, max_rules: int, steps: float) -> list[Candidate]:
-    """DAgger (Ross, Gordon and Bagnell, 2011): the agent corrects each candidate in the states that it reaches."""
-    rng, very_short = evaluator.rng, max_rules <= VERY_SHORT
+def dagger(evaluator: Evaluator, teacher: Adviser, data: DataSet, max_rules: int, steps: float) -> list[Candidate]:
+    """DAgger (Ross, Gordon and Bagnell, 2011): the teacher corrects each candidate in the states that it reaches."""
+    grid, rng, very_short = evaluator.grid, evaluator.rng, max_rules <= VERY_SHORT
     candidates: list[Candidate] = []
     for turn in range(ROUNDS):
         rows = rng.permutation(len(data.cells))[:SAMPLE]
         cells, allowed, costs = (column[rows] for column in data)
-        if very_short and turn % 2:  # the best such list may rest on other features than the agent's choices do
+        if very_short and turn % 2:  # the best such list may rest on other features than the teacher's choices do
             hidden = rng.permutation(len(grid.ordered))[rng.integers(1, max_rules + 1) :]
             cells[:, hidden] = grid.starts[hidden]
         imitator = Imitator(grid, DataSet(cells, allowed, costs ** rng.choice(SOFTENING)), max_rules, rng)
         candidates.append(imitator.fit(imitator.start() if very_short or not candidates else candidates[-1]))
         end, episodes = evaluator.spent + steps / ROUNDS, []
         while evaluator.spent < end:
-            episodes.append(evaluator.play(grid, candidates[-1], evaluator.new_seed()))
-        data = DataSet(*map(np.concatenate, zip(data, _labelled(evaluator, grid, episodes, SAMPLE // 3), strict=True)))
+            episodes.append(evaluator.play(candidates[-1], evaluator.new_seed()))
+        data = DataSet(*map(np.concatenate, zip(data, _labelled(evaluator, teacher, episodes), strict=True)))
     return candidates
 
 
-def _refine(evaluator: Evaluator, incumbent: Incumbent, max_rules: int, reserve: float, agents_best: float) -> None:
-    """Race mutations against the incumbent, until only the reserve is left or it keeps equalling the agent's best."""
-    end, flawless = evaluator.limit - reserve, 0
+def refine(
+    evaluator: Evaluator, teacher: Adviser, incumbent: Incumbent, max_rules: int, steps: float, ideal: float
+) -> None:
+    """Race mutations against the incumbent, for so many steps or until all of its returns are the ideal."""
+    end, flawless = evaluator.spent + steps, 0
     incumbent.renew(1)
     while evaluator.spent < end and flawless < FLAWLESS_EPISODES:
-        if incumbent.totals.min() == incumbent.totals.max() >= agents_best:
+        if incumbent.totals.min() == incumbent.totals.max() >= ideal:
             flawless += len(incumbent.totals)
             incumbent.renew(1)
             continue
-        mutator, flawless = Mutator(incumbent, evaluator.agent, max_rules, evaluator.rng), 0
+        mutator, flawless = Mutator(incumbent, teacher, max_rules, evaluator.rng), 0
         stale = min(end, evaluator.spent + 4 * len(incumbent.states))  # so renewing takes about a tenth of the steps
         while not incumbent.challenge(*mutator.propose()):
             if evaluator.spent >= stale:
@@ -89,11 +69,11 @@ def _refine(evaluator: Evaluator, incumbent: Incumbent, max_rules: int, reserve:
                 break
 
 
-def _labelled(evaluator: Evaluator, grid: Grid, episodes: list[Rollout], count: int) -> DataSet:
+def _labelled(evaluator: Evaluator, teacher: Adviser, episodes: list[Rollout]) -> DataSet:
     states = np.concatenate([episode.states for episode in episodes])
     allowed = np.concatenate([episode.allowed for episode in episodes])
-    rows = evaluator.rng.permutation(len(states))[:count]
-    return DataSet.labelled(evaluator.agent, grid, states[rows], allowed[rows])
+    rows = evaluator.rng.permutation(len(states))[: SAMPLE // 3]
+    return DataSet.labelled(teacher, evaluator.grid, states[rows], allowed[rows])
 
 
 def simplified(

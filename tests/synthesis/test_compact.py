@@ -6,12 +6,12 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 import resonant
 from resonant import RuleList
 from resonant.agents import AGENTS, agent_type
-from resonant.compaction.candidate import Candidate
-from resonant.compaction.grid import Grid
-from resonant.compaction.imitation import best_cells
 from resonant.spaces.actions import Actions
 from resonant.spaces.features import Feature, Features
 from resonant.spaces.task import Task
+from resonant.synthesis.boxes.candidate import Candidate
+from resonant.synthesis.boxes.grid import Grid
+from resonant.synthesis.boxes.imitation import best_cells
 from toy_tasks import Doors, Noise, Treadmill
 
 
@@ -36,7 +36,7 @@ def test_the_real_return_corrects_the_agent_and_idle_conditions_go():
     assert list(map(rules.line, rules.rules)) in (["IF x0 >= 0.4 THEN 1", "ELSE 0"], ["IF x0 < 0.4 THEN 0", "ELSE 1"])
     assert rules.score.mean == 1
     assert rules.agent_score.mean == pytest.approx(0.4 + 0.383 * 0.9, abs=0.07)
-    assert all(str(score) in rules.note for score in (rules.score, rules.agent_score, rules.random_score))
+    assert all(f"{score.mean:.4g}" in rules.note for score in (rules.score, rules.agent_score, rules.random_score))
 
 
 def test_a_learnt_cartpole_fits_in_four_rules():
@@ -96,8 +96,8 @@ def test_steps_bound_every_step_and_too_few_give_no_score(steps):
     agent = resonant.SoftFalcon(env, seed=0).learn(200)
     rules = agent.compact(2, steps=steps)
     assert env.steps - 200 <= steps
-    if steps < 2400:
-        assert rules.score is None and f"not measured, as {steps} steps are too few" in rules.note
+    if steps < 1000:
+        assert rules.score is None and "not measured, as the budget is too small" in rules.note
     else:
         assert (rules.score.mean, rules.agent_score.mean, rules.random_score.mean) == (-100, -100, -100)
         assert "100 steps long, 100% at the time limit" in rules.note and "no better than random play" in rules.note

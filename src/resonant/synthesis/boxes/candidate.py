@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from resonant.compaction.grid import Grid
 from resonant.compiled import kernel
 from resonant.rules.rule import Rule
+from resonant.synthesis.boxes.grid import Grid
 
 MOST_RULES = 64  # one bit each, so that all are matched at once
 

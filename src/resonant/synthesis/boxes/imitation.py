@@ -1,29 +1,36 @@
-"""Fitting an ordered list to an agent's choices, each mistake weighed by what the agent thinks it costs."""
+"""Fitting an ordered list to a teacher's choices, each mistake weighed by what the teacher thinks it costs."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from resonant.compaction.candidate import Candidate
-from resonant.compaction.grid import Grid
 from resonant.compiled import kernel
-from resonant.rules.policy import Policy
+from resonant.synthesis.boxes.candidate import Candidate
+from resonant.synthesis.boxes.grid import Grid
 
 PRICE = 4e-4  # of a threshold, as a share of the cost of acting at random: none is added for a stray state or two
 DISAGREEMENT = 0.05  # the least that a mistake costs, as a share of the mean, so that near ties still count
 
 
+class Adviser(Protocol):
+    """An agent, or a teacher that stands in for one."""
+
+    def decide_many(self, states: np.ndarray, allowed: np.ndarray, /) -> np.ndarray: ...
+
+    def action_values(self, states: np.ndarray, allowed: np.ndarray, /) -> np.ndarray: ...
+
+
 class DataSet(NamedTuple):
-    """States, with the cost of each action there: zero for the agent's own choice."""
+    """States, with the cost of each action there: zero for the teacher's own choice."""
 
     cells: np.ndarray
     allowed: np.ndarray
     costs: np.ndarray
 
     @classmethod
-    def labelled(cls, agent: Policy, grid: Grid, states: np.ndarray, allowed: np.ndarray) -> Self:
-        rows, choices = np.arange(len(states)), agent.decide_many(states, allowed)
-        values = np.where(allowed, agent.action_values(states, allowed), 0)
+    def labelled(cls, teacher: Adviser, grid: Grid, states: np.ndarray, allowed: np.ndarray) -> Self:
+        rows, choices = np.arange(len(states)), teacher.decide_many(states, allowed)
+        values = np.where(allowed, teacher.action_values(states, allowed), 0)
         gaps = np.maximum(values[rows, choices, None] - values, 0) * allowed
         costs = (gaps + DISAGREEMENT * (gaps.mean() or 1)) * allowed
         costs[rows, choices] = 0
@@ -101,8 +108,8 @@ class Imitator:
         self._price = PRICE * (data.costs.mean(axis=1).sum() or 1) * min(1, 8 / max_rules)
 
     def start(self) -> Candidate:
-        """ELSE alone, with an action that the agent takes somewhere."""
-        action = self._data.choice(self._rng.integers(len(self._data.cells)))
+        """ELSE alone, with an action that the teacher takes somewhere."""
+        action = self._data.choice(int(self._rng.integers(len(self._data.cells))))
         return Candidate(np.ones((1, len(self._grid)), bool), np.array([action]))
 
     def fit(self, best: Candidate, moves: int | None = None) -> Candidate:
@@ -140,7 +147,9 @@ class Imitator:
         row = running.searchsorted(rng.random() * running[-1])
         box = self._grid.around(data.cells[row], rng.permutation(data.cells.shape[1])[: rng.integers(4)], rng)
         latest = min(fired[row], candidate.size - 1)
-        place = rng.choice([latest, rng.integers(latest + 1)])  # just ahead of the rule at fault, or anywhere above
+        place = int(
+            rng.choice([latest, int(rng.integers(latest + 1))])
+        )  # just ahead of the rule at fault, or anywhere above
         return self._shaped(candidate, fired, losses, place, box, data.choice(row))
 
     def _shaped(

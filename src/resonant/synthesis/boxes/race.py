@@ -1,12 +1,9 @@
 """Telling better candidates from worse on as few episodes as will do."""
 
-from contextlib import suppress
-
 import numpy as np
 
-from resonant.compaction.candidate import Candidate
-from resonant.compaction.evaluator import RESET_COST, BudgetSpent, Evaluator, Rollout
-from resonant.compaction.grid import Grid
+from resonant.synthesis.boxes.candidate import Candidate
+from resonant.synthesis.boxes.evaluator import RESET_COST, Evaluator, Rollout
 
 # Computing is charged in steps of a quick task, so that a search whose proposals change nothing still ends.
 PROPOSAL_COST, STATES_PER_STEP = 25, 400
@@ -16,7 +13,7 @@ ALLOWANCE = 0.05  # the return that one simplification may lose: twenty of them 
 RENEWAL = 0.3  # the share of the episodes that is replaced after a win, as the winner was lucky in them
 
 
-def best_of(candidates: list[Candidate], evaluator: Evaluator, grid: Grid, steps: float) -> Candidate:
+def best_of(candidates: list[Candidate], evaluator: Evaluator, steps: float) -> Candidate:
     """Successive halving: all play the same episodes, and the worse half drops out after each round."""
     totals = dict.fromkeys({each.key: each for each in candidates}.values(), 0.0)
     share = steps / max(1, np.ceil(np.log2(len(totals))))
@@ -24,7 +21,7 @@ def best_of(candidates: list[Candidate], evaluator: Evaluator, grid: Grid, steps
         end = evaluator.spent + share
         while evaluator.spent < end:
             seed = evaluator.new_seed()
-            totals = {each: total + evaluator.play(grid, each, seed).total for each, total in totals.items()}
+            totals = {each: total + evaluator.play(each, seed).total for each, total in totals.items()}
         totals = dict(sorted(totals.items(), key=lambda item: -item[1])[: (len(totals) + 1) // 2])
     return next(iter(totals))
 
@@ -32,8 +29,8 @@ def best_of(candidates: list[Candidate], evaluator: Evaluator, grid: Grid, steps
 class Incumbent:
     """The best candidate so far, with about `steps` steps of episodes that it has played."""
 
-    def __init__(self, candidate: Candidate, evaluator: Evaluator, grid: Grid, steps: float) -> None:
-        self.candidate, self._evaluator, self.grid, self.steps = candidate, evaluator, grid, steps
+    def __init__(self, candidate: Candidate, evaluator: Evaluator, steps: float) -> None:
+        self.candidate, self._evaluator, self.grid, self.steps = candidate, evaluator, evaluator.grid, steps
         self._episodes: list[Rollout] = []
 
     def renew(self, share: float) -> None:
@@ -41,7 +38,7 @@ class Incumbent:
         episodes = self._episodes[int(np.ceil(share * len(self._episodes))) :]
         held = sum(len(episode.states) + RESET_COST for episode in episodes)
         while held < self.steps or len(episodes) < 4:  # fewer could not make up a PROOF
-            episodes.append(self._evaluator.play(self.grid, self.candidate, self._evaluator.new_seed()))
+            episodes.append(self._evaluator.play(self.candidate, self._evaluator.new_seed()))
             held += len(episodes[-1].states) + RESET_COST
         self._keep(self.candidate, episodes)
 
@@ -56,10 +53,13 @@ class Incumbent:
 
     def concede(self, candidate: Candidate) -> bool:
         """Take the candidate unless its mean return is lower by more than the allowance."""
-        with suppress(BudgetSpent):  # after which only what changes no decision is taken
-            if episodes := self._race(candidate, ALLOWANCE * self.totals.std() * len(self.totals) ** 0.5, proof=0):
-                self._keep(candidate, episodes)
+        if episodes := self._race(candidate, ALLOWANCE * self.totals.std() * len(self.totals) ** 0.5, proof=0):
+            self._keep(candidate, episodes)
         return self.candidate is candidate
+
+    def acts_as(self, candidate: Candidate) -> bool:
+        """In all the states that it remembers, so that a race between them takes no steps."""
+        return np.array_equal(candidate.decide(self.cells, self.allowed)[1], self._actions)
 
     def _race(self, candidate: Candidate, credit: float, proof: float, lead: int | None = None) -> list[Rollout]:
         """A sequential paired test, which gives the candidate's episodes if it passes.
@@ -72,7 +72,7 @@ class Incumbent:
         affected = np.unique(self.owners[candidate.decide(self.cells, self.allowed)[1] != self._actions])
         total = squares = 0.0
         for count, index in enumerate(sorted(evaluator.rng.permutation(affected), key=lambda each: each != lead), 1):
-            episodes[index] = evaluator.play(self.grid, candidate, episodes[index].seed)
+            episodes[index] = evaluator.play(candidate, episodes[index].seed)
             difference = episodes[index].total - self.totals[index] + credit / len(affected)
             total, squares = total + difference, squares + difference**2
             bar = -GIVE_UP + (GIVE_UP + proof) * (count / len(affected)) ** 0.5

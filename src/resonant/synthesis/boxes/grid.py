@@ -64,7 +64,7 @@ class Grid:
     def stretched(self, box: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """The least box that holds both this one and a state's cells."""
         box = box | np.isin(np.arange(len(self)), cells)
-        for feature in np.flatnonzero(self.ordered):
+        for feature in np.flatnonzero(self.ordered).tolist():
             inside = np.flatnonzero(span := box[self.of(feature)])
             span[inside[0] : inside[-1]] = True
         return box

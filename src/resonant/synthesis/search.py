@@ -1,0 +1,168 @@
+"""The stages of a design: try several starts, back the best, and make it small."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from resonant.experience.runner import Episode
+from resonant.rules.rule_list import RuleList
+from resonant.search.arena import Arena, Player
+from resonant.search.budget import Budget
+from resonant.search.race import race, ranking
+from resonant.synthesis.arms import Arm, FormulaArm, direct_arms
+from resonant.synthesis.boxes.arm import BoxArm
+from resonant.synthesis.climbing import Candidate, Style, Workshop
+from resonant.synthesis.fitting import ROWS, sizes_to_try
+from resonant.synthesis.shrinking import smallest_as_good
+from resonant.synthesis.survey import RandomPlay, survey, usual_reward
+from resonant.synthesis.teacher import Teacher, imitation
+from resonant.synthesis.terms import Terms
+from resonant.synthesis.writing import COARSE
+
+# Each stage's share of the budget that is left when it begins, so that what one does not need goes to the next.
+SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.16, 0.22, 0.14, 0.14, 0.14, 0.65
+WATCH = 0.15  # of imitation's budget, for watching the teacher
+COMPARE = 0.015  # for each comparison of the arms
+SURVEY_STEPS, TRAINING_STEPS = 2000, 120_000  # the most for those stages; a teacher need only show the way
+IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
+HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
+PROMISING = 0.75  # likewise, for a teacher halfway through its training
+TRAPPED = 20  # times shorter than those of another arm, the episodes of such an arm are
+AFTER_IMITATION = Style(sigma=0.12)
+
+Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
+
+
+class Standings(NamedTuple):
+    order: list[int]
+    gains: np.ndarray  # over random play
+    is_ideal: bool  # whether the leader leaves nothing to be gained
+
+
+class Search:
+    """`best` is always the list to fall back on, and `smaller` has shorter ones that do worse."""
+
+    def __init__(self, arena: Arena, given: RuleList, max_rules: int, past: bool) -> None:
+        """`given` has the task, the NEVER lines and any advice."""
+        self._arena, self._given, self._max_rules, self._past = arena, given, max_rules, past
+        self.random = RandomPlay(given, arena.rng)
+        self.teacher: Teacher | None = None
+        self.best: Candidate | None = None
+        self.smaller: list[Candidate] = []
+
+    def run(self, budget: Budget, teacher: Teacher | None, train: Trainer | None) -> None:
+        arena, given, self.teacher = self._arena, self._given, teacher
+        arena.report("playing at random")
+        seen = survey(arena, given, budget.part(SURVEY, SURVEY_STEPS))
+        terms = Terms.of(given.task, np.concatenate([episode.states for episode in seen]), self._past)
+        self._workshop = Workshop(arena, terms, given.vetoes.lines, self._max_rules, seen)
+
+        arms = self._imitations(Teacher(given, given, arena.env), budget) if given.has_else else []
+        if teacher:
+            arms += self._imitations(teacher, budget)
+        arms = self._with_direct_search(arms, seen, budget.part(DIRECT / 2 if arms else DIRECT))
+        if train and not (arms and self._is_ideal) and (trained := self._trained(train, arms, budget.part(TRAIN))):
+            arms += self._imitations(trained, budget)
+        arm = self._halved(arms, budget)
+
+        arena.report("refining on the real return")
+        arm.refine(budget.part(arm.refining))
+        self.best = arm.finished()
+        arena.report("simplifying")
+        rungs = [self.best, *arm.smaller(budget)]
+        if given.has_else and len(given) <= self._max_rules:
+            rungs.append(Candidate(given))
+        arena.report("choosing on fresh episodes")
+        self.best = best = smallest_as_good(self._workshop, rungs, budget.part(CHOOSE))
+        self.smaller = [rung for rung in rungs if rung.size < best.size]
+        if best.draft:
+            rounder = self._workshop.candidate(best.draft, best.inputs, slack=COARSE)
+            self.best = smallest_as_good(self._workshop, [rounder, best], budget)
+
+    def _with_direct_search(self, arms: list[Arm], seen: list[Episode], budget: Budget) -> list[Arm]:
+        self._is_ideal = False
+        if arms:
+            arms = self._ranked(arms, budget.part(COMPARE / DIRECT))[0]
+        self._arena.report("searching directly")
+        fresh = direct_arms(self._workshop, seen, budget)
+        for number, arm in enumerate(fresh):
+            if self._is_ideal:
+                break
+            part = budget.part(1 / (len(fresh) - number))
+            try:
+                arm.advance(part.part(1 - COMPARE / DIRECT))
+            except BaseException:
+                self.best = self.best or arm.so_far()
+                raise
+            arms = self._ranked([*arms, arm], part)[0]
+        # One that has only learnt to end its episodes at once may lead for now, but will get no further.
+        longest = max((arm.length for arm in fresh), default=0)
+        trapped = [arm for arm in fresh if usual_reward(seen) < 0 and 0 < TRAPPED * arm.length < longest]
+        return [arm for arm in arms if arm not in trapped]
+
+    def _trained(self, train: Trainer, arms: list[Arm], budget: Budget) -> Teacher | None:
+        """A teacher of our own, unless it falls well short of what direct search has found."""
+        budget = budget.part(1, TRAINING_STEPS)
+        for share, needed in ((0.5, PROMISING), (1.0, HOPELESS)):
+            self._arena.report("training a teacher")
+            part = budget.part(share)
+            self.teacher = Teacher(train(part.part(0.94)), self._given, self._arena.env)
+            if arms:
+                gains = self._standings([self.teacher, arms[0].best.policy], part).gains
+                if gains[0] < needed * gains[1]:
+                    return self.teacher if gains[0] > HOPELESS * gains[1] else None
+        return self.teacher
+
+    def _imitations(self, teacher: Teacher, budget: Budget) -> list[Arm]:
+        arena, workshop = self._arena, self._workshop
+        arena.report("imitating the teacher")
+        whole, budget = budget, budget.part(IMITATE)
+        shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
+        lessons, arms = [teacher.examples(workshop.terms, shown).sample(ROWS, arena.rng)], []
+        sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
+        for number, rules in enumerate(sizes):
+            start = imitation(workshop, teacher, lessons, rules, budget.part(1 / (len(sizes) - number)))
+            arms.append(FormulaArm(workshop, start, AFTER_IMITATION))
+            self.best = self.best or start
+        if teacher.task.actions.is_enumerated:
+            given = self._given
+            limits = RuleList(given.task.with_past() if self._past else given.task, (), given.vetoes.lines)
+            return [*arms, BoxArm(workshop, limits, teacher, shown, whole.part(BOXES if sizes else 2 * BOXES))]
+        return list(arms)
+
+    def _halved(self, arms: list[Arm], budget: Budget) -> Arm:
+        """Successive halving (Jamieson and Talwalkar, 2016). The best of each kind of start gets a first round."""
+        self._arena.report("comparing starts")
+        arms, gains = self._ranked(arms, budget.part(2 * COMPARE))
+        firsts = [next(arm for arm in arms if arm.kind == kind) for kind in dict.fromkeys(arm.kind for arm in arms)]
+        hopeful = [arm for arm, gain in zip(arms, gains, strict=True) if gain >= min(HOPELESS * gains[0], gains[0])]
+        arms = [arm for arm in dict.fromkeys([*firsts, *arms]) if arm in hopeful][:3]
+        while len(arms) > 1 and not self._is_ideal:
+            part = budget.part(HALVE)
+            for number, arm in enumerate(arms):
+                arm.advance(part.part(1 / (len(arms) - number)))
+            arms, gains = self._ranked(arms, budget.part(2 * COMPARE))
+            arms = arms[: 2 if len(arms) > 2 and gains[1] >= PROMISING * gains[0] else 1]
+        return arms[0]
+
+    def _ranked(self, arms: list[Arm], budget: Budget) -> tuple[list[Arm], np.ndarray]:
+        """Best first, with their gains."""
+        handicaps = [self._workshop.price * arm.best.size for arm in arms]
+        order, gains, self._is_ideal = self._standings([arm.best.policy for arm in arms], budget, handicaps)
+        self._workshop.gain = max(gains[order[0]], 0)
+        self.best = arms[order[0]].finished()
+        return [arms[place] for place in order], gains[order]
+
+    def _standings(self, players: list[Player], budget: Budget, handicaps: list[float] | None = None) -> Standings:
+        arena, handicaps = self._arena, [*(handicaps or [0.0] * len(players)), 0.0]
+        returns = race(arena, [*players, self.random], budget, handicaps)
+        order = [place for place in ranking(returns, handicaps) if place < len(players)]
+        leader = returns[order[0]]
+        gains = np.nanmean(leader - returns[-1]) - np.nanmean(leader - returns[:-1], axis=1)
+        # No episode can earn more than the best reward at each of its steps.
+        shortfall = arena.best_reward * arena.longest - np.nanmin(leader)
+        is_ideal = arena.best_reward > 0 and len(leader) > 1 and 0 <= shortfall + 1e-9 < IDEAL * gains[order[0]]
+        return Standings(order, gains, bool(is_ideal))

@@ -1,0 +1,115 @@
+"""Whatever knows how to act: an agent, a list, a Stable-Baselines3 model or a function. Drafts learn from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from resonant.experience.foreign import foreign_actor
+from resonant.experience.runner import Actor, Episode
+from resonant.rules.columns import extend
+from resonant.rules.policy import Policy
+from resonant.rules.rule_list import RuleList
+from resonant.search.arena import steps_of
+from resonant.search.budget import Budget
+from resonant.search.race import race, ranking
+from resonant.spaces.actions import Action
+from resonant.spaces.task import Task
+from resonant.synthesis.climbing import Candidate, Workshop
+from resonant.synthesis.fitting import ROWS, Examples, fit_list, narrowed
+from resonant.synthesis.terms import Terms
+
+ROUNDS = 5  # of imitation, for each number of rules
+PLAYING = 0.6  # of imitation's budget; the rest chooses among the rounds' drafts
+SOFTENING = 0.5  # the power of what is at stake in a state, as a teacher's values are less sound than its choices
+
+
+class Teacher:
+    """Acts in the terms of the task being designed for, and within the NEVER lines of `limits`."""
+
+    stays_here = True  # it may be large, or not pickle
+
+    def __init__(self, policy: Any, limits: RuleList, env: Any) -> None:
+        self._policy, self._limits, self._env, self.task = policy, limits, env, limits.task
+        self._is_native = isinstance(policy, Policy) and _is_within(policy.task, self.task)
+        self._has_values = self._is_native and self.task.actions.is_enumerated and not isinstance(policy, RuleList)
+        self._known: dict[bytes, int] = {}  # what it chose in states that were put to it one by one
+        self._wishes()  # refuses what cannot teach, before any step is spent
+
+    def actor(self) -> Actor:
+        is_bound = self._is_native and tuple(self._policy.vetoes.lines) == tuple(self._limits.vetoes.lines)
+        wishes, frame = self._wishes(), self._limits.frame()
+
+        def act(state: np.ndarray, flags: np.ndarray | None) -> Action:
+            allowed, action = frame.sense(state, flags)[1], wishes(state, flags)
+            if self.task.actions.is_enumerated and not allowed[action]:
+                action = int(allowed.argmax())
+            frame.remember(action := frame.nearest(action))
+            return action
+
+        return wishes if is_bound else act
+
+    def examples(self, terms: Terms, episodes: Sequence[Episode]) -> Examples:
+        """What it would have done at each step of these episodes, whoever played them."""
+        actions = self.task.actions
+        choices = [choice for each in episodes for choice in map(self._wishes(), each.states, each.masks)]
+        inputs, weights = terms.along(episodes), None
+        if not actions.is_enumerated:
+            return Examples(inputs, np.array(choices))
+        if self._has_values:
+            everything = np.ones((len(inputs), len(actions)), bool)
+            values = self._policy.action_values(extend(self._policy.task, *steps_of(self.task, episodes)), everything)
+            weights = (values.max(axis=1) - values.mean(axis=1)) ** SOFTENING
+        return Examples(inputs, 1 - np.eye(len(actions))[choices], weights)
+
+    def decide_many(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Its enumerated choices, in states that hold the variables of a task that begins as the teacher's does."""
+        if self._is_native:
+            return self._policy.decide_many(self._own(states), allowed)
+        wishes, keys = self._wishes(), [row.tobytes() for row in np.hstack([states, allowed])]
+        for key, state, flags in zip(keys, states[:, : len(self.task.features)], allowed, strict=True):
+            if key not in self._known:
+                choice = wishes(state, None if flags.all() else flags)
+                self._known[key] = choice if flags[choice] else int(flags.argmax())
+        return np.array([self._known[key] for key in keys])
+
+    def action_values(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        return self._policy.action_values(self._own(states), allowed) if self._has_values else np.zeros(allowed.shape)
+
+    def _own(self, states: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(states[:, : len(self._policy.task.variables)])
+
+    def _wishes(self) -> Actor:
+        if self._is_native:
+            return self._policy.actor()
+        act, task = foreign_actor(self._policy, self._env), self.task.bind(self._env)
+        return lambda state, mask: task.actions.encode(act(task.features.layout.write(state), mask))
+
+
+def _is_within(theirs: Task, ours: Task) -> bool:
+    """Whether their actions are ours, and their variables begin ours as they would be with the past."""
+    return theirs.actions.levels == ours.actions.levels and theirs.lets in (
+        ours.lets[: len(theirs.lets)],
+        ours.with_past().lets,
+    )
+
+
+def imitation(workshop: Workshop, teacher: Teacher, lessons: list[Examples], rules: int, budget: Budget) -> Candidate:
+    """DAgger (Ross, Gordon and Bagnell, 2011): the teacher corrects each draft in the states that it reaches.
+
+    Those join the lessons, for other drafts to learn from too.
+    """
+    arena, terms, playing = workshop.arena, workshop.terms, budget.part(PLAYING)
+    candidates: list[Candidate] = []
+    draft = None
+    for turn in range(ROUNDS):
+        examples = Examples.joined(lessons).sample(ROWS, arena.rng)
+        draft = fit_list(terms, examples, rules, arena.rng, draft)
+        candidates.append(workshop.candidate(narrowed(draft, examples), examples.inputs))
+        if not playing.left:
+            break
+        episodes = arena.watch(candidates[-1].policy, playing.part(1 / (ROUNDS - turn), ROWS))
+        lessons.append(teacher.examples(terms, episodes).sample(ROWS // 2, arena.rng))
+    return candidates[ranking(race(arena, [each.policy for each in candidates], budget))[0]]
