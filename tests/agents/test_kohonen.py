@@ -182,6 +182,20 @@ def test_added_features_change_no_decision_and_are_learnt_from(preset, space):
     assert np.mean(agent.decide_many(states) == (states[:, 1] > 0.5)) > 0.9
 
 
+def test_learns_after_watching_a_bad_controller():
+    returns = []
+    for seed in range(3):
+        agent, env = KohonenActorCritic("CartPole-v1", seed=seed), gymnasium.make("CartPole-v1")
+        state = env.reset(seed=seed)[0]
+        for _ in range(1000):
+            agent.act(state)
+            state, reward, ended, _, _ = env.step(action := int(state[2] <= 0))  # away from the lean
+            agent.observe(reward, state, ended, False, action=action)
+            state = env.reset()[0] if ended else state
+        returns.append(np.mean(agent.learn(8000).history.returns[-10:]))
+    assert min(returns) > 40  # twice what random play gets
+
+
 def test_learns_again_after_a_feature_shifts_its_range():
     states = np.random.default_rng(0).random((2500, 2))
     agent = KohonenActorCritic.from_spaces(Box(-np.inf, np.inf, (2,), np.float64), Discrete(2), seed=0)

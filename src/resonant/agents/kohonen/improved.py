@@ -30,6 +30,7 @@ SETTLING = 1500.0  # experience that halves the areas' steps, so that noise stop
 MOST_EXPERIENCE = 20 * SETTLING  # so that no step vanishes, and a task that changes is learnt again
 STAY = 4.0  # how much sooner areas settle for each step that stays in the state, as a mixed policy needs fine steps
 RELAXATION = 0.03  # the areas' drift to equal sizes at the greatest shortfall, which brings released actions back
+INHERITED_SHARE = 0.5  # of advantages at a split, or an early slight on an action would shut it out of every later cell
 NOVELTY = 1.7  # tries after which a random action is taken one time in eight, so that each is tried a few times
 SHORTFALL_POWER = 5  # so that exploring is rare until nearly every episode is among the worst, as after a change
 RECENT_RATE = 0.1  # recent returns are those of about ten episodes
@@ -99,12 +100,9 @@ def learn(tree: Tree, runs: np.ndarray, rollout: Rollout, rates: tuple, steps: i
     """
     run, (states, allowed, actions, rewards, path, errors) = runs[0], rollout
     discount, trace_decay, critic_rate, actor_rate = rates
-    if tree.counts[CELLS] == 1:
-        # Start from the value of the mildest reward for ever, so that only endings and other rewards come as news.
-        mildest = rewards[0] if steps > terminated else 0.0
-        for t in range(steps - terminated):
-            mildest = rewards[t] if abs(rewards[t]) < abs(mildest) else mildest
-        run["first_value"] = mildest / max(1 - discount, 1 / LONGEST_HORIZON)
+    if tree.counts[CELLS] == 1 and steps > terminated:
+        # Where every step costs, start from the least cost for ever, so that only endings and other costs are news.
+        run["first_value"] = min(0.0, rewards[: steps - terminated].max()) / max(1 - discount, 1 / LONGEST_HORIZON)
     for t in range(steps):
         path[t] = admit(tree, states[t], run["first_value"])
         tree.cells[path[t]]["new_visits"] += 1
@@ -139,7 +137,8 @@ def learn(tree: Tree, runs: np.ndarray, rollout: Rollout, rates: tuple, steps: i
         doubt = math.sqrt(cell["variance"] / (1 + experience))
         next_value = cell["value"] + min(doubt, max(0.0, run["first_value"] - cell["value"]))
     for t in range(steps):
-        refine(tree, path[t], states[t], actions[t], errors[t] - tree.pairs[path[t], actions[t]]["advantage"])
+        residual = errors[t] - tree.pairs[path[t], actions[t]]["advantage"]
+        refine(tree, path[t], states[t], actions[t], residual, INHERITED_SHARE)
 
 
 _add_return, _choose, _learn = map(Pinned, (add_return, choose, learn))

@@ -44,7 +44,7 @@ def criticise(tree: Tree, trail: np.ndarray, rates: tuple, t: int, step: tuple) 
     pair = tree.pairs[cell, action]
     pair["tries"] += 1
     pair["advantage"] += rate * (target - pair["advantage"])  # with a baseline of 0, this is Q
-    refine(tree, cell, state, action, target - pair["advantage"])
+    refine(tree, cell, state, action, target - pair["advantage"], 1.0)
     return cell, error, tree.cells[cell]["child"]
 
 

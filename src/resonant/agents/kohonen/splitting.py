@@ -63,8 +63,8 @@ def _threshold(statistics: np.ndarray, i: int) -> float:
 
 
 @inner
-def _split(tree: Tree, cell: int, feature: int) -> None:
-    """Start both halves from the whole's values, but less sure of them, and with equal areas."""
+def _split(tree: Tree, cell: int, feature: int, share: float) -> None:
+    """Start both halves with equal areas, from the whole's value and a share of its advantages, but less sure."""
     parent, child = tree.cells[cell], tree.counts[CELLS]
     parent["feature"], parent["threshold"], parent["child"] = feature, _threshold(tree.statistics[cell], feature), child
     tree.counts[CELLS] += 2
@@ -77,12 +77,12 @@ def _split(tree: Tree, cell: int, feature: int) -> None:
         for action in range(tree.pairs.shape[1]):
             old, new = tree.pairs[cell, action], tree.pairs[number, action]
             if old["tries"] > 0:
-                new["advantage"], new["tries"] = old["advantage"], kept * old["tries"]
+                new["advantage"], new["tries"] = share * old["advantage"], kept * old["tries"]
                 set_radius(new, MAX_RADIUS)
 
 
 @inner
-def refine(tree: Tree, cell: int, state: np.ndarray, action: int, residual: float) -> None:
+def refine(tree: Tree, cell: int, state: np.ndarray, action: int, residual: float, share: float) -> None:
     """Take in the error that a visit's action leaves unexplained, and split the cell if a feature explains those."""
     tree.cells[cell]["visits"] += 1
     if tree.cells[cell]["child"] or not tree.counts[SPLITS_LEFT] or cell >= len(tree.statistics):
@@ -94,4 +94,4 @@ def refine(tree: Tree, cell: int, state: np.ndarray, action: int, residual: floa
     _note(statistics, state, action * (len(statistics) - MOMENT) // tree.pairs.shape[1], residual)
     feature = _telling_feature(statistics) if statistics[MEAN, -1] % SPLIT_AFTER == 0 else -1
     if feature >= 0:
-        _split(tree, cell, feature)
+        _split(tree, cell, feature, share)
