@@ -67,6 +67,6 @@ def gain_from_second_core() -> float:
     observations = np.tile(agent.seen.states.astype(np.float32), (100, 1))
     seconds = {1: [], 2: []}
     for threads in (1, 2) * 7:
-        numba.set_num_threads(threads)
+        numba.config.NUMBA_NUM_THREADS = threads
         seconds[threads] += repeat(lambda: agent.predict(observations), number=1, repeat=1)
     return min(seconds[1]) / min(seconds[2])

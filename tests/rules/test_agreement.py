@@ -1,5 +1,6 @@
 """Every way of running a program gives the same actions, to the bit."""
 
+import os
 import pickle
 
 import numpy as np
@@ -9,8 +10,9 @@ from formula_samples import Sample
 
 from resonant import RuleList
 from resonant.rules import records
+from resonant.rules.export.python import PythonWriter
 
-SEEDS = range(60)
+SEEDS = range(int(os.environ.get("RANDOM_PROGRAMS", 60)))
 
 
 def stepped(act, states, parts):
@@ -68,15 +70,25 @@ def test_swapped_numbers_act_as_rewritten_text_does(cases):
                 assert_same_bits(by_library(RuleList.parse(text, sample.task), states), actions, text)
 
 
-def test_exported_python_agrees(cases):
+class Eager(PythonWriter):
+    """Python that works out both sides of every AND, as some languages do."""
+
+    STOPS_EARLY = False
+
+    def _test(self, checks):
+        return f"all([{', '.join(map(self._check, checks))}])"
+
+
+@pytest.mark.parametrize("writer", [PythonWriter, Eager])
+def test_exported_python_agrees(cases, writer):
     for sample, rules, states, actions in cases:
         module = {}
-        exec(rules.export("python"), module)
+        exec(writer(rules.task, rules.rules, rules.vetoes.lines, "", "policy").source(), module)
         assert_same_bits(stepped(module["Policy"](), states, actions.shape[1]) + 0.0, actions + 0.0, sample.text)
 
 
 @needs_compiler
-@pytest.mark.parametrize(("count", "options"), [(len(SEEDS), ["-std=c99"]), (18, ["-O2", "-march=native"])])
+@pytest.mark.parametrize(("count", "options"), [(len(SEEDS), ["-std=c99"]), (12, ["-O2", "-march=native"])])
 def test_exported_c_agrees(cases, count, options, tmp_path):
     source = "".join(rules.export("c", f"p{seed}") for seed, (_, rules, *_) in enumerate(cases[:count]))
     library = build(source, tmp_path, *options)

@@ -97,6 +97,7 @@ def test_functions_and_joined_words_can_still_be_names():
         ("ELSE u > 1", 6, "one action"),
         ("NEVER 2", 7, "as in u = 0"),
         pytest.param("LET a = " + "(" * 5000 + "x" + ")" * 5000, 5009, "limit of 100", id="brackets"),
+        pytest.param("LET a = " + "DURATION(0 < " * 40 + "x" + " < 2)" * 40, 9, "limit of 100", id="doubling"),
         pytest.param("LET a = x" + " + x" * 101, 9, "limit of 100", id="terms"),
     ],
 )
@@ -154,6 +155,24 @@ def test_limits_on_levels_mean_what_they_say():
     ):
         with pytest.raises(ValueError, match=complaint):
             RuleList.parse(text, task)
+
+
+def test_forbidden_levels_are_not_read_as_single_values_of_a_free_part():
+    levelled, free = task_of(Box(-2, 2, (1,)), levels=5), task_of(Box(-2, 2, (1,)))
+    with pytest.raises(ValueError, match="forbids levels of u"):
+        RuleList.adopt(RuleList.parse("NEVER u IN (1, 2)", levelled), free)
+    assert RuleList.adopt(RuleList.parse("NEVER u > 0.5\nELSE u = 2", levelled), free).predict(([0, 0], 0))[0] == 0.5
+
+
+def test_half_precision_cannot_round_an_action_over_its_limit():
+    assert (
+        run(
+            "NEVER u > 0.3\nIF x > 0 THEN u = 0.3 * x\nELSE u = 0",
+            [1],
+            task_of(Box(0, 1, (1,), np.float16), levels=[0, 0.3]),
+        )
+        == 0
+    )
 
 
 def test_a_number_that_is_also_another_values_name_is_refused():
@@ -260,6 +279,7 @@ def test_rewriting_numbers_keeps_the_layout_and_spares_what_never_lines_use():
     text = "LET a=2*x # why\nLET b = 3*y\nNEVER u > b+4\nIF x<0.5 AND gear=1  THEN u=-6\nELSE u = a*-~7\n"
     rules = RuleList.parse(text, WIDE)
     assert rules.rewritten([8]) == text.replace("-~7", "~8")
+    assert "LET a = ~9 * x" in str(rules.all_tunable().with_numbers([9, 1, 1, 1]).explain(([0, 0], 0)))
     everything = rules.all_tunable()
     assert [number.value for number in everything.numbers] == [2, 0.5, -6, -7]
     assert everything.rewritten([2.5, 1, -6, -7]) == text.replace("2*", "2.5*").replace("0.5", "1").replace("-~", "~-")

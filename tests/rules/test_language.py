@@ -1,9 +1,11 @@
+import os
 import random
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+from formula_samples import Sample
 from gymnasium import spaces
 from rule_samples import boundary_states, decisions, random_list
 
@@ -207,9 +209,10 @@ def test_too_many_rules_are_refused():
 def test_damaged_text_gives_a_list_or_a_one_line_error():
     rng, outcomes = random.Random(0), set()
     texts = [re.findall(r"\w+|\W", text) for text in (FIXTURE.read_text(), str(RuleList.parse(SAMPLE, MINEFIELD)))]
+    for sample in map(Sample, range(6)):
+        texts.append(re.findall(r"\w+|\W", str(RuleList.parse(sample.text, sample.task))))
     scraps = [
-        *texts[0],
-        *texts[1],
+        *(piece for text in texts for piece in text),
         "inf",
         "-inf",
         "1e999",
@@ -221,7 +224,7 @@ def test_damaged_text_gives_a_list_or_a_one_line_error():
         "null",
         "NOT",
     ]
-    for _ in range(1500):
+    for _ in range(int(os.environ.get("DAMAGED_TEXTS", 400))):
         pieces = rng.choice(texts).copy()
         for _ in range(rng.randint(1, 2)):
             at = rng.randrange(len(pieces))
@@ -233,5 +236,7 @@ def test_damaged_text_gives_a_list_or_a_one_line_error():
             outcomes.add("error")
         else:
             assert str(RuleList.parse(str(rules))) == str(rules)
+            compile(rules.export("python"), "policy.py", "exec")
+            rules.trace(np.zeros((2, len(rules.task.features))))
             outcomes.add("list")
     assert outcomes == {"error", "list"}

@@ -10,7 +10,7 @@ from resonant.rules.action_reader import ActionReader
 from resonant.rules.declarations import read_header, settle, version_of
 from resonant.rules.formula_reader import FormulaReader
 from resonant.rules.lowering.routine import lower
-from resonant.rules.rule import MAX_RULES, Rule, Veto
+from resonant.rules.rule import MAX_RULES, Limit, Rule, Veto
 from resonant.rules.scope import folded
 from resonant.rules.syntax import Mistake, Node, Token, first_token, header_of, is_number, lines_of, number, spelling
 from resonant.spaces.actions import Actions
@@ -56,6 +56,8 @@ def parse(
         reader = _Reader(wording, text, version == 1, tune_all_but, keeps_order=version == 1)
         rules, vetoes = reader.read(lines, is_description)
         task = task.with_lets(reader.lets) if reader.lets else task
+        if declared and vetoes:
+            _check_levels(declared.actions, task.actions, vetoes, text)
         if not task.actions.is_enumerated:
             _check_limits(task, vetoes, text)
         return Parsed(text, task, rules, vetoes, is_description)
@@ -88,7 +90,25 @@ def _check_limits(task: Task, vetoes: list[Veto], text: str) -> None:
     try:
         lower(task, (), vetoes)
     except ValueError as error:
-        raise Mistake(sum(map(len, text.splitlines(True)[: vetoes[-1].line - 1])), str(error)) from None
+        raise Mistake(_start_of(vetoes[-1], text), str(error)) from None
+
+
+def _check_levels(declared: Actions, actual: Actions, vetoes: list[Veto], text: str) -> None:
+    """A line that forbids some of the header's levels would leave the values between them open."""
+    freed = {index for index, levels in enumerate(declared.levels) if levels and not actual.levels[index]}
+    for veto in vetoes if freed else ():
+        for test in (test for region in veto.actions if isinstance(region, tuple) for test in region):
+            part = test.part if isinstance(test, Limit) else test.feature
+            if part in freed and (not isinstance(test, Limit) or test.operator == "="):
+                raise Mistake(
+                    _start_of(veto, text),
+                    f"this forbids levels of {actual.parts[part].name}, which here takes any value; "
+                    "write a limit with < or >, or set action_levels to match",
+                )
+
+
+def _start_of(veto: Veto, text: str) -> int:
+    return sum(map(len, text.splitlines(keepends=True)[: veto.line - 1]))
 
 
 def _names(task: Task) -> Iterator[str]:

@@ -288,6 +288,10 @@ class _Retuned(RuleList):
         if not tunable_numbers(original.task.lets):
             self.task = original.task
 
+    def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
+        frame.program = Program(self.task, self.rules, self.vetoes.lines)  # the same code, with the lines to show
+        return super()._explain(frame, state, allowed)
+
     def __getattr__(self, name: str) -> Any:
         if name not in ("task", "rules", "vetoes"):
             raise AttributeError(name)

@@ -16,7 +16,7 @@ from resonant.rules.printer import printable
 DECIMAL_COMMA = "this looks like a decimal comma; write a point (0.5), or a space after a comma between two values"
 
 _HEADER_LINE = re.compile(r"(?im)^[^\S\n]*+(?:format|task|feature|action|input|output|description)\b.*")
-_JOINED_WORD = re.compile(r"(?<![\w.:])[^\W\d][\w\u0300-\u036f.:]*+[/-][\w\u0300-\u036f.:/-]*+")
+_JOINED_WORD = re.compile(r"(?<![\w\u0300-\u036f.:])[^\W\d][\w\u0300-\u036f.:]*+[/-][\w\u0300-\u036f.:/-]*+")
 _HIDE, _SHOW = str.maketrans("-/", "\ue000\ue001"), str.maketrans("\ue000\ue001", "-/")
 _NEXT_WORD = re.compile(r"[\w.]+|.", re.DOTALL)
 

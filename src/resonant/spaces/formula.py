@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 MAX_DEPTH = 100  # operations within one another; Python reads an export only up to 200 brackets deep
+MAX_NODES = 50_000  # count as too deep; ranges within DURATION within ranges double the tree at each level
 
 Span = tuple[float, float]
 Spans = tuple[Span, ...]
@@ -139,7 +140,9 @@ def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
 def depth_of(node: Any) -> int:
     """How many operations lie within one another. MIN or MAX of n values counts as n - 1."""
     deepest, stack = 0, [(node, 0)]
-    while stack:
+    for _ in range(MAX_NODES):
+        if not stack:
+            return deepest
         node, depth = stack.pop()
         deepest = max(deepest, depth)
         if type(node) is Operation:
@@ -148,7 +151,7 @@ def depth_of(node: Any) -> int:
             stack += [(each, depth) for each in node]
         elif hasattr(node, "__dataclass_fields__") and type(node) not in (Constant, Variable):
             stack += [(each, depth + 1) for each in vars(node).values()]
-    return deepest
+    return MAX_DEPTH + 1
 
 
 def uses_past(node: Any) -> bool:

@@ -11,6 +11,7 @@ from math import prod
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from resonant.messages import listing
@@ -114,7 +115,11 @@ class Task:
             features = renamed(features, feature_names, "feature_names")
         if action_names is not None:
             parts = _named_parts(parts, action_names)
-        actions = Actions(parts, choose_levels(parts, action_levels, continuous), action_layout)
+        # Limits are exact in float32 and float64 alone, so half precision keeps to levels that it can hold.
+        is_half = action_space.dtype == np.float16
+        levels = choose_levels(parts, action_levels, continuous and not is_half)
+        levels = [np.unique(np.array(values, np.float16)).tolist() for values in levels] if is_half else levels
+        actions = Actions(parts, levels, action_layout)
         if not continuous:
             actions.check_enumerated()
         return cls(Features(features, layout), actions)

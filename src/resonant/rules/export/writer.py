@@ -71,10 +71,13 @@ class Writer(ABC):
     SIGNS: ClassVar[dict[str, str]] = {"=": "=="}  # those that differ from the rule language's
     INDENT: ClassVar[str] = "    "
     STOPS_EARLY: ClassVar[bool] = True  # whether AND leaves out what follows a false test
-    RESERVED: ClassVar[frozenset[str]] = frozenset()  # in lower case
+    RESERVED: ClassVar[frozenset[str]] = frozenset()  # in lower case, with no underscores
 
     def __init__(self, task: Task, rules: Sequence[Rule], vetoes: Sequence[Veto], note: str, name: str) -> None:
-        if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,39}", str(name)) or name.lower() in self.RESERVED:
+        if (
+            not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9]){0,39}", str(name))
+            or name.lower().replace("_", "") in self.RESERVED
+        ):
             raise ValueError(
                 f"{name!r:.60} cannot name an export; use a short word of letters, digits and _, no keyword"
             )
@@ -86,7 +89,8 @@ class Writer(ABC):
         self.read: set[str] = set()  # the locals that are read
         self.functions: set[str] = set()
         self.tables: dict[str, tuple[float, ...]] = {}
-        self._magnitudes, self._line, self._faults = Magnitudes(task, self.routine.cells), 0, 0
+        self._magnitudes, self._faults = Magnitudes(task, self.routine.cells), 0
+        self._about: Line | str = ""  # what the statements in hand stand for
 
     @abstractmethod
     def source(self) -> str:
@@ -129,7 +133,8 @@ class Writer(ABC):
         """From ``features`` and ``allowed`` to the routine's outputs and cells, and ``choice`` if enumerated."""
         *deciding, remember = self.routine.stages
         lines = [line for stage in (reading(self.task), *deciding) for line in self._block(stage)]
-        return [*lines, *([self.CHECK_FAULT] if self._faults and self.CHECK_FAULT else []), *self._block(remember)]
+        lines += [self.CHECK_FAULT] if self._faults and self.CHECK_FAULT else []
+        return [*lines, *self._block([Section("What the next step needs.", remember)] if remember else [])]
 
     def value(self, value: Value, tightness: int = 0) -> str:
         if isinstance(value, Constant):
@@ -175,7 +180,7 @@ class Writer(ABC):
 
     def _guarded(self, function: str, arguments: list[str]) -> str:
         self._faults += 1
-        return self._call(function, [*arguments, self.fault(self._line)])
+        return self._call(function, [*arguments, self.fault(getattr(self._about, "line", 0))])
 
     def _finite(self, value: Value) -> str:
         text = self.value(value)
@@ -192,7 +197,7 @@ class Writer(ABC):
             elif isinstance(statement, Fail):
                 yield self.REFUSE if statement.is_refusal else self.FAIL
             elif isinstance(statement, Section):
-                yield self._heading(statement.about)
+                yield from self._heading(statement.about)
                 yield from self._block(statement.body, depth)
             elif isinstance(statement, For):
                 self.counters[name := statement.counter.name] = None
@@ -206,17 +211,18 @@ class Writer(ABC):
         lines = list(self._block(statements, depth + 1)) or [self.NOTHING] * bool(self.NOTHING)
         return [self.INDENT + line for line in lines]
 
-    def _heading(self, about: Line | str) -> str:
-        if not isinstance(about, str):
-            self._line, about = about.line, format_line(self.task, about)
-        return self.comment(printable(about))
+    def _heading(self, about: Line | str) -> list[str]:
+        if about is self._about:
+            return []
+        self._about = about
+        return [self.comment(printable(about if isinstance(about, str) else format_line(self.task, about)))]
 
     def _if(self, branches: Sequence[Branch], depth: int) -> Iterator[str]:
         if not self.STOPS_EARLY and any(self._can_fail(each.checks[1:]) for each in branches):
             yield from self._block(_one_check_at_a_time(branches, Local(f"taken_{depth}")), depth + 1)
             return
         for place, (checks, body, line) in enumerate(branches):
-            yield from [self._heading(line)] if line else []
+            yield from self._heading(line) if line else []
             if not checks and not place:
                 yield from self._block(body, depth)
                 return
@@ -252,7 +258,7 @@ class Writer(ABC):
             ends = [format_bound(feature, end, side) for end, side in ((low, ">"), (high, "<")) if abs(end) < inf]
             ends = [("=", format_number(feature, low))] if low == high else ends
             tests = [f"{value} {self.SIGNS.get(sign, sign)} {self.in_precision(feature, end)}" for sign, end in ends]
-            ways.append(tests or [f"{value} {self.SIGNS.get('=', '=')} 0.0{self.OR}{self.TRUE}".join("()")])
+            ways.append(tests or [f"({value} < 0.0{self.OR}{value} >= 0.0)"])  # working it out may still fail
         if len(ways) < 2:
             return self.AND.join(ways[0]) if ways else self.NOT.format(self.TRUE)
         return f"({self.OR.join(way[0] if len(way) == 1 else f'({self.AND.join(way)})' for way in ways)})"

@@ -61,8 +61,9 @@ def lower(task: Task, rules: Sequence[Rule], vetoes: Sequence[Veto]) -> Routine:
         otherwise.insert(
             0, Section("Where ELSE is not allowed, the first action that is.", [when([UNDECIDED], *first)])
         )
+    settle: list[Statement] = [Section("Each part's value, the nearest that is allowed.", parts.settle())]
     start = [*parts.start(), *_observed_mask(task)]
-    stages = Stages(memory.sense, start, forbid, match, otherwise, parts.settle(), memory.remember)
+    stages = Stages(memory.sense, start, forbid, match, otherwise, settle, memory.remember)
     bounds = [*parts.lows, *parts.highs] if isinstance(parts, Separate) else []
     return Routine(stages, parts.outputs, bounds, memory.cells, parts.tables)
 

@@ -20,6 +20,7 @@ from resonant.rules.lowering.statements import (
     For,
     Forbid,
     Local,
+    Section,
     Statement,
     Unless,
     Value,
@@ -56,7 +57,7 @@ class Separate(Parts):
         for part in self._free:
             steps.append(Assign(self.lows[part], Constant(float(self.actions.low[part]))))
             steps.append(Assign(self.highs[part], Constant(float(self.actions.high[part]))))
-        return steps
+        return [Section("The action's own bounds.", steps)] if steps else []
 
     def forbid(self, veto: Veto) -> list[Statement]:
         steps: list[Statement] = []
