@@ -102,7 +102,7 @@ def learn(tree: Tree, runs: np.ndarray, rollout: Rollout, rates: tuple, steps: i
     discount, trace_decay, critic_rate, actor_rate = rates
     if tree.counts[CELLS] == 1 and steps > terminated:
         # Where every step costs, start from the least cost for ever, so that only endings and other costs are news.
-        run["first_value"] = min(0.0, rewards[: steps - terminated].max()) / max(1 - discount, 1 / LONGEST_HORIZON)
+        run["first_value"] = min(0.0, max(rewards[: steps - terminated])) / max(1 - discount, 1 / LONGEST_HORIZON)
     for t in range(steps):
         path[t] = admit(tree, states[t], run["first_value"])
         tree.cells[path[t]]["new_visits"] += 1
