@@ -125,6 +125,10 @@ def build_parser() -> Parser:
     explain = command("explain", "say what a model or a rule file does in one state, and why", "MODEL_OR_RULES")
     explain.add_argument("state", type=pair, nargs="*", metavar="NAME=VALUE", help="the value of each feature")
 
+    check = command("check", "prove that a rule file always decides and has no dead rules", "RULES")
+    check.add_argument("--against", metavar="OTHER", help="instead, say where this other rule file acts differently")
+    check.add_argument("--seconds", type=seconds, default=30, metavar="N", help="the time to allow (default: 30)")
+
     export = command("export", "write a rule file as source code with no dependencies", "RULES")
     export.add_argument("--to", required=True, type=str.lower, choices=("c", "python"), help="the language")
     export.add_argument(

@@ -1,4 +1,4 @@
-"""The commands that read a model or a rule file: evaluate, rules, explain, export and report."""
+"""The commands that read a model or a rule file: evaluate, rules, explain, check, export and report."""
 
 import json
 import os
@@ -12,6 +12,8 @@ from resonant.evaluation import Evaluation
 from resonant.experience.environments import opened
 from resonant.experience.runner import Episode, Runner
 from resonant.rules.policy import Policy
+from resonant.rules.printer import printable
+from resonant.rules.rule_list import RuleList
 from resonant.storage.files import write_atomically
 from resonant_cli.console import notice, progress_bar
 from resonant_cli.inputs import check_output, open_policy
@@ -68,15 +70,34 @@ def explain(arguments: Namespace) -> None:
     print(policy.explain_state(policy.task.features.parse(dict(arguments.state))))
 
 
-def export(arguments: Namespace) -> None:
-    from resonant.rules.rule_list import RuleList
+def check(arguments: Namespace) -> int:
+    policy = _open_rules(arguments)
+    if arguments.against:
+        other = _open_rules(Namespace(**vars(arguments) | {"file": arguments.against}))
+        findings, clean = policy.differences(other, arguments.seconds), "the two lists act alike"
+    else:
+        findings, clean = policy.check(arguments.seconds), "every rule can decide, and there is always an action"
+    for finding in findings:
+        print(
+            printable(f"{arguments.file}:{finding.line}: {finding}" if finding.line else f"{arguments.file}: {finding}")
+        )
+    if not findings:
+        print(f"Proved within the features' ranges: {clean}.")
+    return 1 if findings else 0
 
-    check_output(arguments.out, arguments.file)
+
+def _open_rules(arguments: Namespace) -> RuleList:
     policy = open_policy(arguments)
     if not isinstance(policy, RuleList):
         raise ValueError(
             f"{arguments.file} is a model; make rules of it first with `resonant rules --max-rules N --out`"
         )
+    return policy
+
+
+def export(arguments: Namespace) -> None:
+    check_output(arguments.out, arguments.file)
+    policy = _open_rules(arguments)
     write_atomically(arguments.out, policy.export(arguments.to, arguments.name))
     print(f"Wrote {len(policy)} rules to {arguments.out}")
 

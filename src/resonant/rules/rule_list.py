@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from resonant.messages import positive_number
 from resonant.rules import columns
 from resonant.rules.explanation import Explanation, explain_rule
 from resonant.rules.export import export
@@ -27,6 +28,9 @@ from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env
 from resonant.spaces.task import Task
 from resonant.storage.files import PathLike, read_text, write_atomically
+
+if TYPE_CHECKING:
+    from resonant.rules.checking.findings import Finding
 
 MAX_BYTES = 64 * 2**20
 
@@ -165,6 +169,30 @@ class RuleList(Policy):
             if not all(tidy(self.task.variables[index], spans) for index, spans in plain):
                 return f"# can never hold: {text}"  # a learnt span may fall between two values
         return f"{text}  # {printable(line.note)}" if isinstance(line, Rule) and line.note else text
+
+    # Proofs. The solver is slow to import, so only these methods do.
+
+    def check(self, seconds: float = 30) -> list[Finding]:
+        """Rules that never decide, and states with no action, within the features' ranges; empty where all is well.
+
+        What is neither proved nor shown within about so many seconds is a finding of the kind ``undecided``.
+        """
+        from resonant.rules.checking.findings import check
+
+        return check(self._as_written(), positive_number("seconds", seconds))
+
+    def differences(self, other: RuleList, seconds: float = 30) -> list[Finding]:
+        """For each rule, a state in which it decides and the other list acts otherwise; empty if they always agree."""
+        from resonant.rules.checking.findings import differences
+
+        if not isinstance(other, RuleList):
+            raise ValueError(f"a list can be compared only with another RuleList, not with {type(other).__name__}")
+        return differences(self._as_written(), other._as_written(), positive_number("seconds", seconds))
+
+    def _as_written(self) -> Program:
+        """Unlike `program` after `with_numbers`, its lines have the numbers that it runs with."""
+        self.check_runs()
+        return Program(self.task, self.rules, self.vetoes.lines)
 
     # With other numbers
 
