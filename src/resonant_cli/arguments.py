@@ -130,7 +130,9 @@ def build_parser() -> Parser:
     check.add_argument("--seconds", type=seconds, default=30, metavar="N", help="the time to allow (default: 30)")
 
     export = command("export", "write a rule file as source code with no dependencies", "RULES")
-    export.add_argument("--to", required=True, type=str.lower, choices=("c", "python"), help="the language")
+    export.add_argument(
+        "--to", required=True, type=str.lower, choices=("c", "python", "st", "gdscript"), help="the language"
+    )
     export.add_argument(
         "--name", default="policy", help="in place of the word policy, so that two exports can be linked"
     )

@@ -133,7 +133,7 @@ class CWriter(Writer):
     def source(self) -> str:
         task, upper = self.task, self.name.upper()
         decision, cells = self._decision(), [cell.name for cell in self.routine.cells] or ["unused"]
-        used = self.functions | ({"finite"} if self.functions & {"divide", "root"} else set())
+        used = self.needed_functions
         # A float would round a wider feature before the rules saw it, so such a task has only the form for doubles.
         is_wide = any(feature.kind in ("float64", "integer") for feature in task.features)
         plain, real = (f"{self.name}_double", "double") if is_wide else (self.name, "float")
@@ -203,8 +203,7 @@ class CWriter(Writer):
         actions, body, count = self.task.actions, self.body(), self.task.actions.n_flags
         body += [f"action[{part}] = {self.value(out)};" for part, out in enumerate(self.routine.outputs)]
         body.append("return (int)choice;" if actions.is_enumerated else "return 0;")
-        names = dict.fromkeys([*self.locals, *(out.name for out in self.routine.outputs)])
-        names |= {"choice": None} if actions.is_enumerated else {}
+        names = self.declared
         can_fail = bool(self.functions & {"finite", "divide", "root"})
         start = [
             *(f"double {name} = 0.0;" for name in names),

@@ -4,7 +4,7 @@ import builtins
 import keyword
 from string import Template
 
-from resonant.rules.export.inputs import FEATURES, describe
+from resonant.rules.export.inputs import FEATURES
 from resonant.rules.export.writer import Writer
 from resonant.rules.printer import format_number, printable
 
@@ -109,7 +109,7 @@ class PythonWriter(Writer):
         task, actions = self.task, self.task.actions
         camel = "".join(word[0].upper() + word[1:] for word in self.name.split("_"))
         body, listed = self.body(), self._actions()
-        used = self.functions | ({"finite"} if self.functions & {"divide", "root"} else set())
+        used = self.needed_functions
         whole = zip(self.routine.outputs, actions.is_whole, strict=True)
         parts = [f"int({out.name})" if is_whole else out.name for out, is_whole in whole]
         body.append("return ACTIONS[int(choice)]" if listed else f"return {self._action(parts)}")
@@ -117,11 +117,7 @@ class PythonWriter(Writer):
         lines = [
             Template(_HEAD).substitute(Name=camel),
             *self.remarks(self.note),
-            *(self.comment(f"features[{index}] is {describe(each)}") for index, each in enumerate(task.features)),
-            *(
-                self.comment(f"The action's part {index} is {describe(each)}")
-                for index, each in enumerate(actions.parts)
-            ),
+            *self.legend(),
             "\n",
             *(f"def _{name}{rest}\n\n" for name, rest in _FUNCTIONS.items() if name in used),
             self._mask() + "\n",

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import ClassVar
 
-from resonant.rules.export.inputs import FEATURES, reading
+from resonant.rules.export.inputs import FEATURES, describe, reading
 from resonant.rules.export.overflow import Magnitudes, is_guarded
 from resonant.rules.lowering.routine import lower
 from resonant.rules.lowering.statements import (
@@ -128,6 +128,22 @@ class Writer(ABC):
 
     def remarks(self, text: str) -> list[str]:
         return [self.comment(printable(line)) for line in text.splitlines()]
+
+    def legend(self) -> list[str]:
+        """Comments that say what each feature and each part of the action is."""
+        features = (f"features[{index}] is {describe(each)}" for index, each in enumerate(self.task.features))
+        parts = (f"The action's part {index} is {describe(each)}" for index, each in enumerate(self.task.actions.parts))
+        return [*map(self.comment, features), *map(self.comment, parts)]
+
+    @property
+    def declared(self) -> list[str]:
+        """The locals, with the outputs even where no statement sets them."""
+        choice = ["choice"] * self.task.actions.is_enumerated
+        return list(dict.fromkeys([*self.locals, *(out.name for out in self.routine.outputs), *choice]))
+
+    @property
+    def needed_functions(self) -> set[str]:
+        return self.functions | ({"finite"} if self.functions & {"divide", "root"} else set())
 
     def body(self) -> list[str]:
         """From ``features`` and ``allowed`` to the routine's outputs and cells, and ``choice`` if enumerated."""
