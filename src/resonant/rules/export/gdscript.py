@@ -91,13 +91,17 @@ class GDScriptWriter(Writer):
         outputs = zip(self.routine.outputs, actions.is_whole, strict=True)
         parts = ", ".join(f"int({out.name})" if is_whole else out.name for out, is_whole in outputs)
         flags = (self.AND.join(f"bool(mask[{entry}])" for entry in each) for each in actions.masks.sources(count))
-        return [
-            f"if len(features) != {len(self.task.features)} or not len(mask) in [0, {count}]:",
+        masking = [
+            f"var allowed = [{', '.join(['true'] * count)}]",
+            f"if len(mask) == {count}:",
+            f"\tallowed = [{', '.join(flags)}]",
+            "elif len(mask):",
             "\treturn null",
-            "var allowed = []",
-            f"for _flag in range({count}):",
-            "\tallowed.append(true)",
-            *(["if len(mask):", f"\tallowed = [{', '.join(flags)}]"] if count else []),
+        ]
+        return [
+            f"if len(features) != {len(self.task.features)}:",
+            "\treturn null",
+            *(masking if count else []),
             *(f"var {name} = 0.0" for name in self.declared),
             "_failed = false",
             *body,
@@ -107,4 +111,4 @@ class GDScriptWriter(Writer):
 
 def _exactly(value: float) -> str:
     fraction, power = frexp(value)
-    return f"{int(fraction * 2**53)} * pow(2.0, -53.0) * 2.0 * pow(2.0, {power - 1}.0)  # {value!r}"
+    return f"{int(fraction * 2**53)} * pow(2.0, -52.0) * pow(2.0, {power - 1}.0)  # {value!r}"
