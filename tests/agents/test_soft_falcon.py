@@ -8,7 +8,6 @@ from gymnasium.wrappers import TransformAction, TransformObservation, TransformR
 
 import resonant
 from resonant import SoftFalcon
-from resonant.agents.soft_falcon.change_detector import ChangeDetector
 from resonant.experience.transitions import Transition
 
 BOTH = pytest.mark.parametrize("categories", ["exact", "soft"])
@@ -93,12 +92,6 @@ def test_the_parts_of_an_explanation_add_up_to_the_values_in_the_kernel():
     assert all(each.action == np.where(each.allowed, each.values, -np.inf).argmax() for each in explanations)
 
 
-def test_the_detector_tells_a_fall_from_noise():
-    chance, detector = np.random.default_rng(0), ChangeDetector()
-    assert not any(detector.add(score, True) for score in chance.normal(size=5000))
-    assert any(detector.add(score, True) for score in chance.normal(-4, size=10))
-
-
 def test_learnt_rules_show_values_that_the_task_can_pay():
     # MountainCar only ever charges, though one category's own plane may lie above zero to offset its neighbour's.
     agent = SoftFalcon("MountainCar-v0", seed=0).learn(8000)
@@ -135,3 +128,43 @@ def test_learns_from_transitions_that_it_never_chose(categories):
 def test_a_network_that_could_not_fit_in_memory_is_refused_at_once():
     with pytest.raises(ValueError, match=r"64,000 inputs .* by 1,024 actions"):
         SoftFalcon.from_spaces(MultiDiscrete([64] * 1000), Discrete(1024))
+
+
+def test_every_action_is_tried_where_a_rewarded_one_leads_to_a_state_that_is_never_acted_in():
+    agent = SoftFalcon.from_spaces(Discrete(6), Discrete(3), seed=0)
+    for _ in range(30):
+        for count in range(5):
+            agent.observe([0.9, 1.0, 0.8][(agent.act(count) + count) % 3], count + 1, False, count == 4)
+    assert agent.predict(np.arange(5))[0].tolist() == [1, 0, 2, 1, 0]
+
+
+def test_the_best_of_many_noisy_actions_is_not_valued_for_its_luck():
+    chance, agent = np.random.default_rng(0), SoftFalcon.from_spaces(Discrete(20), Discrete(25), seed=0)
+    for state, action, _ in np.ndindex(20, 25, 8):  # plain means would put each state's best at about 0.7
+        show(agent, state, action, chance.normal(), 0, True)
+    assert np.mean([agent.explain(state).values.max() for state in range(20)]) < 0.25
+
+
+def test_an_action_that_helps_in_most_states_is_preferred_where_tries_are_few():
+    chance, agent = np.random.default_rng(0), SoftFalcon.from_spaces(Discrete(300), Discrete(4), seed=0)
+    for _, state, action in np.ndindex(6, 300, 4):  # plain means would pick it in half the states
+        show(agent, state, action, chance.normal(0.4 * (action == 2)), 0, True)
+    assert np.mean(agent.predict(np.arange(300))[0] == 2) > 0.65
+
+
+def test_a_range_that_widens_a_hundredfold_erases_nothing():
+    chance, agent = np.random.default_rng(0), SoftFalcon.from_spaces(Box(0, 100, (2,), float), Discrete(2), seed=0)
+
+    def sample(count, top):
+        states = chance.random((count, 2)) * [top, 1]
+        return states, (states[:, 0] > np.where(states[:, 0] < 1, 0.5, 50)) != (states[:, 1] > 0.5)
+
+    for top in (1, 100):
+        for state, right in zip(*sample(3000, top), strict=True):
+            agent.observe(float(agent.act(state) == right), state, True, False)
+    for top in (1, 100):
+        states, right = sample(500, top)
+        assert np.mean(agent.predict(states)[0] == right) > 0.93
+    assert agent.explain([80, 0.2]).familiar and not agent.explain([1e4, 0.2]).familiar
+    bounds = [end for rule in agent.rules().rules for each in rule.conditions for end in each.spans[0]]
+    assert any(20 < end < 100 for end in bounds)  # rules are still in the task's units

@@ -35,7 +35,7 @@ def test_the_outputs_are_those_of_the_equations(count):
     chance = np.random.default_rng(count)
     features = [Feature("speed"), Feature("gear", "category", -1, 1), Feature("on", "category", 0, 1)]
     net = SoftART(Features([*features, Feature("room", "category", 0, 99)]), 3, 64).averaged
-    net.inputs[0] = (0, 0, 0, 10, 30, 1 / 20)
+    net.inputs[0] = (0, 0, 0, 10, 30, 1 / 20, 0, 0, 0, 0)
     net.stats["size"] = 1 + count
     net.fields[TEMPLATE] = chance.uniform(-0.5, 0.5, net.fields[TEMPLATE].shape)
     net.fields[ATTENTION] = chance.uniform(0.1, 3, net.fields[ATTENTION].shape)
@@ -47,9 +47,8 @@ def test_the_outputs_are_those_of_the_equations(count):
         np.testing.assert_allclose(outputs_at(net, [speed, gear, on, room]), plain_outputs(net, point), atol=1e-3)
 
 
-@pytest.fixture
-def network():
-    return SoftFalcon("CartPole-v1", seed=0, categories="soft").learn(1600)._q._network
+def trained(steps):
+    return SoftFalcon("CartPole-v1", seed=0, categories="soft").learn(steps)._q._network
 
 
 @kernel
@@ -57,7 +56,8 @@ def visit_alone(network, state):
     visit(network, state, 0.5, 1.0)
 
 
-def test_a_new_category_starts_at_the_values_already_given(network):
+def test_a_new_category_starts_at_the_values_already_given():
+    network = trained(1600)
     net, size = network.online, network.online.stats[0]["size"]
     corner = np.where([1, 0, 1, 0], net.inputs["high"], net.inputs["low"])
     before = outputs_at(net, corner)
@@ -67,7 +67,9 @@ def test_a_new_category_starts_at_the_values_already_given(network):
     np.testing.assert_allclose(outputs_at(net, corner), before, rtol=1e-4)
 
 
-def test_a_wild_reading_at_most_doubles_a_range_and_moves_no_template(network):
+@pytest.mark.parametrize(("steps", "growth"), [(400, 2), (1600, 1)])
+def test_a_wild_reading_at_most_doubles_a_young_range_and_moves_no_template(steps, growth):
+    network = trained(steps)
     net, size = network.online, network.online.stats[0]["size"]
 
     def span_and_templates():
@@ -76,7 +78,7 @@ def test_a_wild_reading_at_most_doubles_a_range_and_moves_no_template(network):
 
     span, templates = span_and_templates()
     visit_alone(network, np.array([1e20, 0, 0, 0]))
-    assert span_and_templates()[0] == pytest.approx(2 * span)
+    assert span_and_templates()[0] == pytest.approx(growth * span)
     np.testing.assert_allclose(span_and_templates()[1], templates, atol=1e-5)
 
 

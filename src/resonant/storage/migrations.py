@@ -43,12 +43,18 @@ def _soft_falcon(header: Header, arrays: Tensors) -> None:
     arrays["buffer.actions"], arrays["buffer.last"] = np.maximum(actions, 0), np.array([rows - 1], np.int64)
     arrays["buffer.origins"] = np.where(arrays["diary.watched"], WATCHED, OWN).astype(np.int8)
     arrays |= {f"buffer.{name}": arrays[f"diary.{name}"] for name in ("states", "allowed", "rewards")}
-    arrays["detector.returns"], arrays["detector.lengths"] = arrays["watch.scores"], arrays["watch.lengths"]
+    arrays["detector.rows"] = np.array([oldest, -1, 0], np.int64)
     if "planner.templates" in arrays:
         words = {"planner": "rmax", ".plan.": ".", "hope": "optimistic", "weight": "count", "scatter": "variance"}
         for name in [name for name in arrays if name.startswith("planner.")]:
             arrays[reduce(lambda text, pair: text.replace(*pair), words.items(), name)] = arrays[name]
         arrays["rmax.noise"], arrays["rmax.steps"] = arrays["planner.plan.chance"], arrays["planner.progress"][:1]
+        arrays["rmax.links.shelved"] = np.zeros_like(arrays["rmax.links.count"])
+        arrays["rmax.most_ongoing"] = np.zeros(1)
+        arrays["rmax.shrinks"], arrays["rmax.effects"] = (
+            np.zeros(1, np.int64),
+            np.zeros(arrays["rmax.allowed"].shape[1]),
+        )
     else:
         _soft_art(arrays)
         steps, episodes, signals, unlearnt = arrays["voters.counts"].tolist()
@@ -73,6 +79,9 @@ def _soft_art(arrays: Tensors) -> None:
     names = "low", "high", "scale", "wait", "updates", "error", "disagreement"
     values = *arrays["network.ranges"], *arrays["network.tally"][1:, None]
     arrays |= {f"network.{name}": array for name, array in zip(names, values, strict=True)}
+    arrays |= {f"network.{name}": np.zeros_like(arrays["network.low"]) for name in ("widest", "below", "above")}
+    age = min(arrays["voters.counts"][0], 999.0)  # a range settles at its thousandth step, which must not have passed
+    arrays["network.age"] = np.full_like(arrays["network.low"], age)
     arrays["network.size"] = np.array([len(arrays["network.visits"])], np.int64)
 
 

@@ -42,39 +42,37 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _build(self) -> None:
         SoftART.check_size(self.task.variables, len(self.task.actions))  # now, rather than in mid-training
-        self._buffer, self._detector = ReplayBuffer(self.task, self.settings.memory), ChangeDetector()
+        self._buffer = ReplayBuffer(self.task, self.settings.memory)
+        self._detector = ChangeDetector(self.task.variables, self._buffer)
         self._q: TabularRMax | LocalLinearQ = TabularRMax(self.task, self.settings, self._stream)
         if self.settings.categories == "soft":
             self._soften()
-        self.changes = 0  # how often returns have fallen so far that the agent began to explore again
+        self.changes = 0  # how often the task has seemed to change, so that the agent began to explore again
         self._teaching = 0
 
     def _soften(self) -> None:
         self._q = LocalLinearQ(self.task, self.settings, self._buffer, self._stream)
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        return self._q.choose(state, allowed)
+        return self._q.choose(state, allowed, getattr(self.task.env, "num_envs", 1))
 
     def _update(self, transition: Transition) -> None:
         if transition.origin == WATCHED:  # a caller who only hands the agent's own actions back is no teacher
-            self._teaching = (
-                TEACHING if transition.action != self._collector.course.action else max(self._teaching - 1, 0)
-            )
-            transition = transition if self._teaching else transition._replace(origin=self._collector.course.origin)
+            course = self._collector.course
+            self._teaching = TEACHING if transition.action != course.action else max(self._teaching - 1, 0)
+            transition = transition if self._teaching else transition._replace(origin=course.origin)
         self._buffer.add(transition)
         self._q.update(transition)
         if isinstance(self._q, TabularRMax) and self._q.is_outgrown:
             self._soften()
-        # While advice is on trial, returns rise and fall though the task stays the same.
-        ended = transition.terminated or transition.truncated
-        if not self._advice.in_force and self._detector.add(transition.reward, ended):
+        if (verdict := self._detector.check()) > 0:
             self.changes += 1
-            self._q.reopen(sum(self._detector.lengths))
-            self._detector = ChangeDetector()
+            self._q.reopen(self._detector.change)
+        elif verdict < 0:
+            self._q.reinstate(self._detector.change)
 
     def _cut(self) -> None:
         self._buffer.cut()
-        self._detector.cut()
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         return self._q.decide(state, allowed, draw)
@@ -95,6 +93,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         old, old_buffer, task = self._q, self._buffer, self.task
         arrays = {name: saved.array for name, saved in old.saved().items()}
         self._buffer = ReplayBuffer(task, self.settings.memory)
+        self._detector.watch(task.variables, self._buffer)
         if isinstance(old, LocalLinearQ):
             self._q = new = LocalLinearQ(task, self.settings, self._buffer, self._stream)
             new.restore(Arrays(arrays | wider_weights(old.art, new.art, refill(self._buffer, old_buffer, task))))
@@ -113,7 +112,6 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         self._strike_vetoed(rows.states, rows.allowed)
         if isinstance(self._q, TabularRMax):
             self._strike_vetoed(self._q.templates[: len(self._q)], self._q.model.allowed[: len(self._q)])
-        self._detector = ChangeDetector()  # returns may now fall, but not because the task has changed
 
     def _strike_vetoed(self, states: np.ndarray, allowed: np.ndarray) -> None:
         """Take vetoed actions out of remembered masks. A state with none left keeps its mask, as it needs a value."""

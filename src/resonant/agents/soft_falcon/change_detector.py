@@ -1,53 +1,102 @@
-"""Noticing from real returns that the task has changed."""
+"""Noticing that the task has changed.
+
+Returns alone cannot tell, as they also fall with luck, exploration and advice. So a fall only prompts a test that does
+not depend on the policy: whether the same action in the same state now has another outcome.
+"""
 
 from math import sqrt
 
 import numpy as np
 
+from resonant.agents.soft_falcon.two_sample import chi_squared_test, sign_test
+from resonant.compiled import kernel
+from resonant.experience.replay_buffer import ACTED, TERMINATED, TRUNCATED, ReplayBuffer, Rows
+from resonant.spaces.features import Features
 from resonant.storage.arrays import Arrays, Saved
 
-LONGEST_SEGMENT = 1000  # steps; returns are compared over episodes, or over segments of one that may never end
-RECENT = 10, 50  # so many segments are set against thrice as many before them: the second is for noisy returns
-ALARM = 6.0  # Student's t. The test is repeated after every segment, so chance must reach it very seldom.
+BLOCK = 200  # rows whose mean return is one observation: unlike episodes, blocks need no end and survive being cut
+SHORTEST_FALL, LONGEST_FALL = 5, 50  # in blocks: longer than a usual episode, and long enough for noisy returns
+FALL = 5.0  # standard errors that prompt a test: few enough for noisy returns, and too many to be testing all the time
+ROWS = 2048  # recent steps that are tested, against twice as many older ones: about ten milliseconds of work
+LONGEST_RUN, FEWEST_RUNS = 1000, 4  # each episode may have hidden traits, so evidence must come from several
+PROBATION = 3000  # rows after an alarm, by which there are enough new ones for a second, independent test
+# The tests' standard errors. The first is repeated, so chance must all but never pass it; the second is made once.
+ALARM, CONFIRMATION = 6.0, 2.0
 
 
 class ChangeDetector:
-    def __init__(self) -> None:
-        self.returns: list[float] = []
-        self.lengths: list[int] = []
-        self.cut()
+    def __init__(self, features: Features, buffer: ReplayBuffer) -> None:
+        self.watch(features, buffer)
+        self.change = 0  # the first of the buffer's rows that belongs to the task as it is now
+        self._earlier = -1  # while an alarm is on probation, the change before it
+        self._due = 4 * SHORTEST_FALL * BLOCK  # the row at which to look next
 
-    def cut(self) -> None:
-        self._return, self._length = 0.0, 0
+    def watch(self, features: Features, buffer: ReplayBuffer) -> None:
+        """Go on with this buffer, whose rows are numbered as before."""
+        self._buffer, self._is_label = buffer, np.array([feature.kind == "category" for feature in features])
 
-    def add(self, reward: float, ended: bool) -> bool:
-        """Take a step's reward, and say whether the recent segments scored far below those before them."""
-        self._return += reward
-        self._length += 1
-        if not ended and self._length < LONGEST_SEGMENT:
-            return False
-        self.returns = returns = [*self.returns, self._return][-4 * max(RECENT) :]
-        self.lengths = [*self.lengths, self._length][-min(RECENT) :]
-        self.cut()
-        return any(_fell(returns[-4 * n : -n], returns[-n:]) for n in RECENT if len(returns) >= 4 * n)
+    def check(self) -> int:
+        """Call it after each step. Returns 1 for an alarm, -1 to withdraw the last one, and otherwise 0."""
+        buffer, last = self._buffer, self._buffer.last
+        if last < self._due:
+            return 0
+        due, self._due = self._due, last + BLOCK
+        if self._earlier >= 0:
+            earlier, self._earlier = self._earlier, -1
+            if self._evidence(earlier, self.change, due - PROBATION) < CONFIRMATION:
+                self.change = earlier
+                return -1
+        elif rows := BLOCK * _length_of_fall(buffer.rows, max(self.change, buffer.first), last):
+            # Returns recover as the agent adapts, so the change may be older than the fall seems. Hence a gap.
+            if self._evidence(self.change, last - 2 * rows, last - rows) > ALARM:
+                self._earlier, self.change, self._due = self.change, last - rows, last + PROBATION
+                return 1
+            self._due = last + min(rows, ROWS) // 2  # any sooner, and it would be much the same test
+        return 0
+
+    def _evidence(self, start: int, end: int, recent: int) -> float:
+        """That outcomes from the row `recent` on differ from those between `start` and `end`; NaN if none can tell."""
+        buffer, rows = self._buffer, self._buffer.rows
+        old = np.arange(max(start, buffer.first, end - 2 * ROWS), end)
+        numbers = np.append(old, np.arange(max(recent, buffer.first, buffer.last - ROWS), buffer.last))
+        is_step = rows.status[numbers % buffer.capacity] == ACTED
+        runs, olds = (np.cumsum(~is_step) + numbers // LONGEST_RUN)[is_step], int(is_step[: len(old)].sum())
+        if olds < BLOCK or len(set(runs[olds:].tolist())) < FEWEST_RUNS:
+            return np.nan
+        here, there = numbers[is_step] % buffer.capacity, (numbers[is_step] + 1) % buffer.capacity
+        states, following = rows.states[here], rows.states[there]
+        moves = np.where(self._is_label, following, following - states)
+        outcomes = np.column_stack([moves, rows.rewards[here], rows.status[there] == TERMINATED])
+        scaled = states / np.where(self._is_label, 1, states.std(axis=0) + 1e-200)
+        actions, is_label = rows.actions[here], np.append(self._is_label, [False, True])
+        by_neighbours = sign_test(scaled, actions, outcomes, is_label, runs, olds)
+        return max(by_neighbours, chi_squared_test(states, actions, following, olds))
 
     def saved(self) -> dict[str, Saved]:
-        returns, lengths = np.array(self.returns, float), np.array(self.lengths, np.int64)
-        return {"detector.returns": Saved(returns), "detector.lengths": Saved(lengths)}
+        return {"detector.rows": Saved(np.array([self.change, self._earlier, self._due], np.int64))}
 
     def restore(self, arrays: Arrays) -> None:
-        self.returns = arrays.take("detector.returns", float, (None,), -1e40, 1e40).tolist()
-        self.lengths = arrays.take("detector.lengths", np.int64, (None,), 0, LONGEST_SEGMENT).tolist()
+        self.change, self._earlier, self._due = arrays.take("detector.rows", np.int64, (3,), -1, 2**54).tolist()
+        if not self._earlier <= self.change <= max(self._buffer.last, 0) or self.change < 0:
+            raise ValueError("its task changed at a step that it has not taken")
 
 
-def _fell(earlier: list[float], recent: list[float]) -> bool:
-    before = sum(earlier) / len(earlier)
-    if sum(recent) / len(recent) >= before - (slight := 0.01 * abs(before)):
-        return False
-    # Without a floor, one disaster would pass for noise that hides the rest.
-    if (floor := 2 * min(earlier) - max(earlier) - slight) < before:
-        recent = [max(each, floor) for each in recent]
-    now = sum(recent) / len(recent)
-    squares = sum([(each - before) ** 2 for each in earlier]) + sum([(each - now) ** 2 for each in recent])
-    variance = squares / (len(earlier) + len(recent) - 2)
-    return before - now > ALARM * sqrt(variance * (1 / len(earlier) + 1 / len(recent)))
+@kernel
+def _length_of_fall(rows: Rows, first: int, last: int) -> int:
+    """For how many of the latest blocks the return is most clearly below that of the blocks before them, or 0."""
+    returns = np.zeros(min((last - first) // BLOCK, 4 * LONGEST_FALL))  # newest first
+    for block in range(len(returns)):
+        row, episodes = (last - block * BLOCK) % len(rows.status), 0
+        for _ in range(BLOCK):
+            row = (row or len(rows.status)) - 1
+            returns[block] += rows.rewards[row] if rows.status[row] == ACTED else 0.0
+            episodes += rows.status[row] >= TRUNCATED
+        returns[block] /= max(episodes, 1)
+    length, clearest = 0, FALL
+    for recent in range(SHORTEST_FALL, len(returns) // 4 + 1):
+        before = returns[recent : 4 * recent]  # enough to tell their spread, yet few enough to leave early learning out
+        fall = (before.mean() - returns[:recent].mean()) / (before.std() + 1e-9 * abs(before.mean()) + 1e-300)
+        errors = fall / sqrt(1 / recent + 1 / len(before))
+        if errors >= clearest:
+            length, clearest = recent, errors
+    return length

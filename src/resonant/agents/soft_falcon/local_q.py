@@ -1,5 +1,6 @@
 """Local linear Q-learning with soft categories, for tasks whose states seldom recur."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,7 +21,7 @@ PERIOD = 16  # rows between calls of `train`: often enough to be online, and sel
 # Until a task has given signals, this share of choices starts a random action that is held for between so many steps.
 # Fresh random actions cancel out: without holding, MountainCarContinuous never finds its goal.
 HOLD_CHANCE, SHORTEST_HOLD, LONGEST_HOLD = 0.3, 5, 60
-FAMILIAR_DISTANCE, FAMILIAR_INPUT = 8.0, 0.75  # in vigilance's and the range's units: well past what training leaves
+FAMILIAR_DISTANCE, FAMILIAR_MARGIN = 8.0, 0.25  # in vigilance's and the range's units: well past what training leaves
 
 _train, _decide = Pinned(q_lambda.train), Pinned(q_lambda.decide)
 
@@ -39,23 +40,24 @@ class LocalLinearQ:
         self._progress = np.array([(buffer.first, 0, 0, 0, 0)], PROGRESS)
         self._done = self._progress[0]
         self._last_rewards = np.full(len(task.actions), np.inf)  # of each action
-        self._hold = self._held = 0  # for how many more steps an action is held, and which
+        self._holds: deque[tuple[int, int]] = deque()  # steps left and action, for environments that ask in turn
         for last in range(buffer.first + PERIOD, buffer.last + 1, PERIOD):
             self._train(last)
 
     def __len__(self) -> int:
         return len(self.art)
 
-    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+    def choose(self, state: np.ndarray, allowed: np.ndarray, environments: int) -> int:
         network, stream, curiosity = self._network, self._stream, self._settings.curiosity
         if self._done["signals"] < ENOUGH_SIGNALS and curiosity:
-            if self._hold > 0 and allowed[self._held]:
-                self._hold -= 1
-                return self._held
-            if uniform(stream) < HOLD_CHANCE:
-                self._held = pick(allowed, uniform(stream))
-                self._hold = int(SHORTEST_HOLD * (LONGEST_HOLD / SHORTEST_HOLD) ** uniform(stream))
-                return self._held
+            steps, action = self._holds.popleft() if len(self._holds) >= environments else (0, 0)
+            if not (steps and allowed[action]):
+                starts = uniform(stream) < HOLD_CHANCE
+                steps = starts * (1 + int(SHORTEST_HOLD * (LONGEST_HOLD / SHORTEST_HOLD) ** uniform(stream)))
+                action = pick(allowed, uniform(stream))
+            self._holds.append((max(steps - 1, 0), action))
+            if steps:
+                return action
         return _decide.call(network.online, network.work, state, allowed, uniform(stream), curiosity)
 
     def update(self, transition: Transition) -> None:
@@ -63,16 +65,20 @@ class LocalLinearQ:
         if self._buffer.last - self._done["row"] >= PERIOD:
             self._train(self._buffer.last)
         if transition.terminated or transition.truncated:
-            self._hold = 0
+            self._holds.clear()
 
     def _train(self, last: int) -> None:
         rows = self._buffer.rows
         _train.call(self._network, rows, self._parameters, self._progress, self._last_rewards, self._stream, last)
 
-    def reopen(self, recent_steps: int) -> None:
-        """The task seems to have changed: keep the values, but explore again, and replay only the recent steps."""
+    def reopen(self, change: int) -> None:
+        """The task changed at that row: keep the values, but explore again, and replay only what came after."""
         np.minimum(self._averaged.visits, self._settings.curiosity / 2, out=self._averaged.visits)
-        self._progress[0] = self._done["row"], max(self._buffer.last - recent_steps, self._done["oldest"]), 0, 0, 0
+        self._progress[0] = self._done["row"], change, 0, 0, 0
+
+    def reinstate(self, change: int) -> None:
+        """The last alarm was false, so replay goes back to the change before it."""
+        self._done["oldest"] = change
 
     def decide(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         state, allowed = np.ascontiguousarray(state, float), np.ascontiguousarray(allowed, bool)
@@ -95,7 +101,7 @@ class LocalLinearQ:
         shares /= shares.sum() or 1
         values = shares[:, None] * self.art.local_outputs(slots, work.point)
         is_near = nearest * self._settings.vigilance < FAMILIAR_DISTANCE
-        is_familiar = bool(is_near and np.abs(work.point[:-1]).max() < FAMILIAR_INPUT)
+        is_familiar = bool(is_near) and self.art.has_seen(work.point, FAMILIAR_MARGIN)
         return list(map(Term, self._describe(slots), shares.tolist(), values)), is_familiar
 
     def categories(self) -> Iterator[Category]:

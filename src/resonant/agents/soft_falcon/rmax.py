@@ -7,8 +7,9 @@ import numpy as np
 
 from resonant.agents.soft_falcon import planning
 from resonant.agents.soft_falcon.describe import Category, Term
-from resonant.agents.soft_falcon.planning import COUNT, LINK, NODE, NONE, STATS, VALUE, Model
+from resonant.agents.soft_falcon.planning import LINK, NODE, NONE, STATS, Model
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
+from resonant.agents.soft_falcon.shrinkage import COUNT, VALUE
 from resonant.compiled import Pinned
 from resonant.experience.transitions import Transition
 from resonant.spaces.formula import uses_past
@@ -31,7 +32,8 @@ class TabularRMax:
         features, actions = len(task.variables), len(task.actions)
         self._numbers: dict[bytes, int] = {}  # of the nodes, by their templates
         self.templates = np.zeros((1, features))
-        self.model = Model(np.zeros(1, STATS), np.zeros(1, NODE), np.zeros(1, LINK), np.zeros((1, actions), bool))
+        allowed = np.zeros((1, actions), bool)
+        self.model = Model(np.zeros(1, STATS), np.zeros(1, NODE), np.zeros(1, LINK), allowed, np.zeros(actions))
         self._stats = self.model.stats[0]
         self._stats["discount"] = DISCOUNT if settings.discount is None else settings.discount
         self._q = np.zeros((4, actions))
@@ -45,7 +47,7 @@ class TabularRMax:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+    def choose(self, state: np.ndarray, allowed: np.ndarray, environments: int) -> int:
         return _explore.call(self.model, self._q, self._numbers.get(state.tobytes(), NONE), allowed, self._stream)
 
     def update(self, transition: Transition) -> None:
@@ -72,8 +74,8 @@ class TabularRMax:
 
     def _resize(self, nodes: int, links: int) -> None:
         model, self.templates = self.model, _padded(self.templates, nodes)
-        self.model = Model(
-            model.stats, _padded(model.nodes, nodes), _padded(model.links, links), _padded(model.allowed, nodes)
+        self.model = model._replace(
+            nodes=_padded(model.nodes, nodes), links=_padded(model.links, links), allowed=_padded(model.allowed, nodes)
         )
 
     def _is_hopeless(self, count: int) -> bool:
@@ -85,10 +87,16 @@ class TabularRMax:
         latest = self.templates[count - 32 : count].T  # a real number that never repeats is no code for a label
         return any(each.is_real and len(set(column)) == 32 for each, column in zip(self._features, latest, strict=True))
 
-    def reopen(self, recent_steps: int) -> None:
+    def reopen(self, change: int) -> None:
         """Tiny counts leave the values as they are, but give way to the first new step, which is worth taking."""
-        counts = self.model.links["count"][: self._stats["links"]]
-        counts[:] = np.maximum(counts * 1e-9, 1e-100)
+        links = self.model.links[: self._stats["links"]]
+        links["shelved"], links["count"] = links["count"], np.maximum(links["count"] * 1e-9, 1e-100)
+
+    def reinstate(self, change: int) -> None:
+        """The last alarm was false, so the counts from before it hold after all."""
+        links = self.model.links[: self._stats["links"]]
+        links["count"] += links["shelved"]
+        links["shelved"] = 0
 
     def _nearest(self, state: np.ndarray) -> int:
         """The state's node; failing that, the one that differs least; or NONE before any is made."""
@@ -126,13 +134,14 @@ class TabularRMax:
 
     def saved(self) -> dict[str, Saved]:
         model, (nodes, links, discount) = self.model, self._stats[["nodes", "links", "discount"]].item()
-        a_link, counts = (NONE, links - 1), (1e-100, 2 * planning.MOST_COUNT)
+        a_link, counts = (NONE, links - 1), (1e-100, 2**53)
         bounds = {"action": (0, self._q.shape[1] - 1), "target": (NONE, nodes - 1), "older": a_link, "count": counts}
         fixed = {"nodes": (nodes, nodes), "links": (links, links), "discount": (discount, discount)}
         return {
             **columns("rmax", model.stats, cursor=(0, max(nodes - 1, 0)), noise=(0, 1), steps=(0, 2**53), **fixed),
             **columns("rmax.nodes", model.nodes[:nodes], link=a_link),
-            **columns("rmax.links", model.links[:links], **bounds),
+            **columns("rmax.links", model.links[:links], shelved=(0, 2**53), **bounds),
+            "rmax.effects": Saved(model.effects, -planning.OUTLIER, planning.OUTLIER),
             "rmax.templates": Saved(self.templates[:nodes]),
             "rmax.allowed": Saved(model.allowed[:nodes]),
         }

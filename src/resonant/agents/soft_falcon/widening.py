@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from resonant.experience.replay_buffer import ACTED, TERMINATED, TRUNCATED, ReplayBuffer
+from resonant.experience.replay_buffer import ACTED, TERMINATED, TRUNCATED, ReplayBuffer, Rows
 from resonant.experience.transitions import Transition
 from resonant.networks.soft_art import SoftART
-from resonant.networks.soft_art.forward import NUMBER
+from resonant.networks.soft_art.forward import NUMBER, RANGE
 from resonant.rules.columns import widened
 from resonant.spaces.task import Task
 
@@ -16,7 +16,7 @@ def refill(buffer: ReplayBuffer, old: ReplayBuffer, task: Task) -> np.ndarray:
     """Move the old rows into an empty buffer for the wider task. Returns their states, oldest first."""
     buffer.last = old.last
     numbers = np.arange(buffer.first, buffer.last + 1)
-    rows = old.rows._make(column[numbers % old.capacity] for column in old.rows)
+    rows = Rows(*(column[numbers % old.capacity] for column in old.rows))
     starts = np.roll(rows.status != ACTED, 1)
     states = widened(task, rows.states, task.actions.values(rows.actions), starts)
     for column, values in zip(buffer.rows, rows._replace(states=states), strict=True):
@@ -41,7 +41,7 @@ def wider_weights(old: SoftART, new: SoftART, states: np.ndarray) -> dict[str, n
     for each in added[added["kind"] == NUMBER]["feature"] if len(states) else ():
         low, high = states[:, each].min(), states[:, each].max()
         added[["low", "high", "scale"]][added["feature"] == each] = low, high, 1 / (high - low) if high > low else 0
-    for field in "low", "high", "scale":
+    for field in RANGE:
         arrays[f"network.{field}"] = np.append(arrays[f"network.{field}"], added[field])
     blank = {"means": 0, "variances": 0.1, "templates": 0, "attention": 1}  # as for points spread evenly
     for name, array in arrays.items():

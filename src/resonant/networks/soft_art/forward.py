@@ -8,6 +8,7 @@ and its activation is in proportion to (nearest + reach - d_j)^4, or zero where 
 the activation-weighted mean of the categories' planes for it, plus a trend: one more plane, which holds everywhere.
 """
 
+from math import copysign, log
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from resonant.compiled import kernel
 inner = kernel(_nrt=False, fastmath=True, no_cpython_wrapper=True, forceinline=True)
 
 NUMBER, FLAG, DIGIT = range(3)  # an input is a feature's number, a flag for one of its values, or one binary digit
-INPUT = np.dtype(
-    [("feature", np.int64), ("kind", np.int64), ("code", np.int64), ("low", float), ("high", float), ("scale", float)]
-)
+# An input's range, and one over its width; the states visited since it has had a width; the width at which it stops
+# widening, once that is settled; and, once it has stopped, how far past either end the input has been.
+RANGE = ["low", "high", "scale", "age", "widest", "below", "above"]
+INPUT = np.dtype([("feature", np.int64), ("kind", np.int64), ("code", np.int64), *((name, float) for name in RANGE)])
 STATS = np.dtype(
     [
         ("size", np.int64),  # the slots in use: the trend's, then one for each category
@@ -35,7 +37,7 @@ TREND = 0  # the first slot. Its attention is the relevance of each input, which
 
 REACH = float32(3.0)  # the fourth power then follows the Gaussian exp(-4 d / 3), but ends, so few categories are active
 MOST_ACTIVE = 12  # bounds the cost of a step
-FARTHEST = 2.0  # inputs run from -0.5 to 0.5 over the range seen, and are cut off here so that no plane runs away
+LEEWAY = 1.5  # inputs run from -0.5 to 0.5 over their range, and are cut off so far past any seen, or planes run away
 
 
 class Weights(NamedTuple):
@@ -77,11 +79,20 @@ def encode(inputs: np.ndarray, state: np.ndarray, point: np.ndarray) -> None:
         each = inputs[i]
         value = state[np.uint64(each["feature"])]
         if each["kind"] == NUMBER:
-            point[i] = max(-FARTHEST, min(FARTHEST, (value - (each["low"] + each["high"]) / 2) * each["scale"]))
+            value = (value - (each["low"] + each["high"]) / 2) * each["scale"]
+            if abs(value) > 0.5 and each["below"] + each["above"] > 0:
+                value = compress(value)
+            point[i] = max(-0.5 - each["below"] - LEEWAY, min(value, 0.5 + each["above"] + LEEWAY))
         elif each["kind"] == FLAG:
             point[i] = (value == each["code"]) - 0.5
         else:
             point[i] = (np.int64(value) >> each["code"] & 1) - 0.5
+
+
+@inner
+def compress(value: float) -> float:
+    """Past a range that has stopped widening, the scale is logarithmic: as fine as if it had widened just that far."""
+    return copysign(0.5 + 0.5 * log(min(2 * abs(value), 1e300)), value)
 
 
 @inner

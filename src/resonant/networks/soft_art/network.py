@@ -6,6 +6,7 @@ import numpy as np
 
 from resonant.networks.soft_art import forward
 from resonant.networks.soft_art.forward import ATTENTION, DIGIT, FLAG, NUMBER, TEMPLATE, TREND, Weights, new_workspace
+from resonant.networks.soft_art.ranges import FARTHEST
 from resonant.networks.soft_art.training import ALL_RELEVANCE, MEAN, VARIANCE, Network
 from resonant.spaces.features import Features
 from resonant.storage.arrays import Arrays, Saved, columns
@@ -17,7 +18,7 @@ FEWEST_CATEGORIES, MOST_WEIGHTS = 8, 2**26  # but never fewer than these, and is
 
 class SoftART:
     def __init__(self, features: Features, outputs: int, capacity: int) -> None:
-        inputs = np.array([(*each, 0, 0, 0) for each in _inputs(features)], forward.INPUT)
+        inputs = np.array([each + (0,) * len(forward.RANGE) for each in _inputs(features)], forward.INPUT)
         size = self.check_size(features, outputs)
         slots = 1 + min(capacity, max(USUAL_WEIGHTS // size, FEWEST_CATEGORIES))
         fields = np.zeros((2, len(inputs), slots), np.float32)
@@ -44,6 +45,11 @@ class SoftART:
 
     def __len__(self) -> int:
         return int(self.averaged.stats[0]["size"]) - 1
+
+    def has_seen(self, point: np.ndarray, margin: float) -> bool:
+        """Whether every input is within this margin of the values that it has taken."""
+        inputs = self.averaged.inputs
+        return bool((np.maximum(point[:-1] - inputs["above"], -point[:-1] - inputs["below"]) < 0.5 + margin).all())
 
     def local_outputs(self, slots: np.ndarray, point: np.ndarray) -> np.ndarray:
         """What each category's averaged planes give at a point, with the trend."""
@@ -74,25 +80,26 @@ class SoftART:
                 if self.features[column].high - self.features[column].low == 1:
                     lows[mean < -0.25, column] = highs[mean < -0.25, column] = each["code"] - 1
             elif each["kind"] == NUMBER:
-                middle, span = (each["low"] + each["high"]) / 2, each["high"] - each["low"]
+                low, high = mean - reach, mean + reach
                 matters = variance < 0.7 * usual  # a bound that most points meet anyway would only be clutter
-                lows[:, column] = np.where(matters & (mean - reach > -0.5), middle + (mean - reach) * span, -np.inf)
-                highs[:, column] = np.where(matters & (mean + reach < 0.5), middle + (mean + reach) * span, np.inf)
-                middles[:, column] = middle + mean * span
+                lows[:, column] = np.where(matters & (low > -0.5 - each["below"]), _in_units(each, low), -np.inf)
+                highs[:, column] = np.where(matters & (high < 0.5 + each["above"]), _in_units(each, high), np.inf)
+                middles[:, column] = _in_units(each, mean)
         return lows, highs, np.where(lows == highs, lows, middles)
 
     def saved(self) -> dict[str, Saved]:
         network, size, inputs = self.network, len(self) + 1, self.averaged.inputs
         bounds = dict.fromkeys(("updates", "error", "disagreement"), (0, 1e100))
+        limits = {"low": (-1e31, 1e31), "high": (-1e31, 1e31), "below": (0, FARTHEST), "above": (0, FARTHEST)}
         declared = {
             **columns("network", self.averaged.stats, size=(size, size), **bounds),
-            **columns("network", inputs[["low", "high", "scale"]], low=(-1e31, 1e31), high=(-1e31, 1e31)),
-            "network.means": Saved(network.moments[:size, MEAN], -4, 4),
-            "network.variances": Saved(network.moments[:size, VARIANCE], 0, 64),
+            **columns("network", inputs[forward.RANGE], **limits),
+            "network.means": Saved(network.moments[:size, MEAN], -2 * FARTHEST, 2 * FARTHEST),
+            "network.variances": Saved(network.moments[:size, VARIANCE], 0),
             "network.visits": Saved(network.online.visits[:size], 0, 1e18),
         }
         for name, net in (("online", network.online), ("averaged", network.averaged)):
-            declared[f"network.{name}.templates"] = Saved(net.fields[TEMPLATE].T[:size], -4, 4)
+            declared[f"network.{name}.templates"] = Saved(net.fields[TEMPLATE].T[:size], -2 * FARTHEST, 2 * FARTHEST)
             declared[f"network.{name}.attention"] = Saved(net.fields[ATTENTION].T[:size], 1e-9, 1e4)
             declared[f"network.{name}.planes"] = Saved(net.planes[:size])
         return declared
@@ -103,6 +110,13 @@ class SoftART:
         inputs = self.averaged.inputs
         if (np.sign(inputs["high"] - inputs["low"]) != (inputs["scale"] > 0)).any():
             raise ValueError("its network's ranges and scales do not fit together")
+
+
+def _in_units(each: np.void, value: np.ndarray) -> np.ndarray:
+    """The inverse of `encode` for a number."""
+    if each["below"] + each["above"] > 0:
+        value = np.where(abs(value) > 0.5, np.sign(value) * np.exp(2 * abs(value) - 1) / 2, value)
+    return (each["low"] + each["high"]) / 2 + value * (each["high"] - each["low"])
 
 
 def _inputs(features: Features) -> Iterator[tuple[int, int, int]]:

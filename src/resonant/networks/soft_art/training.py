@@ -8,7 +8,6 @@ from numpy import float32
 
 from resonant.networks.soft_art.forward import (
     ATTENTION,
-    NUMBER,
     TEMPLATE,
     TREND,
     Weights,
@@ -19,6 +18,7 @@ from resonant.networks.soft_art.forward import (
     inner,
     measure,
 )
+from resonant.networks.soft_art.ranges import FARTHEST, widen
 
 MEAN, VARIANCE = 0, 1
 
@@ -36,6 +36,7 @@ LEAST_ACTIVATION = float32(0.03)  # below this, an update would cost as much and
 COMMON, OWN, SLOPES, MOMENTS = float32(0.5), float32(0.06), float32(0.65), float32(0.005)
 TREND_PLANES, TREND_MOMENTS = float32(0.01), float32(0.0003)
 MOVE, FOCUS, RELEVANCE = float32(0.3), float32(0.6), float32(0.05)
+TEMPLATE_LIMITS = float32(-FARTHEST), float32(FARTHEST)  # a template that is pushed away would otherwise never stop
 # Attention and relevance change by factors, so they could never come back from zero.
 ATTENTION_LIMITS, LEAST_RELEVANCE = (float32(0.01), float32(100)), float32(0.3)
 
@@ -53,7 +54,7 @@ class Network(NamedTuple):
 def visit(network: Network, state: np.ndarray, novelty: float, weight: float) -> None:
     """Count a visit to a state, making a category for it if the nearest is farther than `novelty`."""
     net, work, stats = network.online, network.work, network.online.stats[0]
-    _widen(network, state)
+    widen(net, network.averaged, network.moments[:, MEAN], state)
     encode(net.inputs, state, work.point)
     count, nearest = forward(net, work)
     stats["wait"] -= 1
@@ -76,33 +77,6 @@ def familiarity(net: Weights, work: Workspace, count: int) -> float:
     for k in range(count):
         total += work.activations[k] * net.visits[work.active[k]]
     return total
-
-
-@inner
-def _widen(network: Network, state: np.ndarray) -> None:
-    """Stretch each range to hold the state, but to no more than double, so that one wild reading does little harm."""
-    inputs, size = network.online.inputs, network.online.stats[0]["size"]
-    for i in range(len(inputs)):
-        each = inputs[i]
-        value, low, high = state[each["feature"]], each["low"], each["high"]
-        if each["kind"] != NUMBER or (size > 1 and low <= value <= high):
-            continue
-        if size == 1:
-            low = high = value
-        elif high > low:
-            value = max(low - (high - low), min(value, high + (high - low)))
-        each["low"], each["high"] = min(low, value), max(high, value)
-        each["scale"] = 1 / max(each["high"] - each["low"], 1e-200) if each["high"] > each["low"] else 0.0
-        stretch = (high - low) * each["scale"]
-        shift = ((low - each["low"]) + (high - each["high"])) / 2 * each["scale"]
-        # Templates stay where they are in the task's units, and each plane keeps its height amid its points.
-        for j in range(size):
-            before = network.moments[j, MEAN, i]
-            after = network.moments[j, MEAN, i] = before * stretch + shift
-            for net in (network.online, network.averaged):
-                net.fields[TEMPLATE, i, j] = net.fields[TEMPLATE, i, j] * stretch + shift
-                for start in range(0, net.planes.shape[1], len(inputs) + 1):
-                    net.planes[j, start + len(inputs)] += net.planes[j, start + i] * (before - after)
 
 
 @inner
@@ -210,7 +184,7 @@ def _reshape(network: Network, count: int, output: int, error: float, rate: floa
         for i in range(len(net.inputs)):
             gap, attention = point[i] - fields[TEMPLATE, i, j], fields[ATTENTION, i, j]
             part = pull * min(gap * gap * attention * fields[ATTENTION, i, TREND], float32(9))
-            fields[TEMPLATE, i, j] = _within(fields[TEMPLATE, i, j] + MOVE * pull * gap, (float32(-3), float32(3)))
+            fields[TEMPLATE, i, j] = _within(fields[TEMPLATE, i, j] + MOVE * pull * gap, TEMPLATE_LIMITS)
             fields[ATTENTION, i, j] = _within(attention * (float32(1) - FOCUS * part), ATTENTION_LIMITS)
             blame[i] += part
 
