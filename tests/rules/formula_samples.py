@@ -86,7 +86,12 @@ class Sample:
             return name, lambda now: now[name]
         if kind > 9:
             return self.recall(depth)
-        (left, a), (right, b) = self.formula(depth - 1), self.formula(depth - 1)
+        left, a = self.formula(depth - 1)
+        if kind == 8:
+            return f"-ABS({left})", lambda now: -abs(a(now))
+        if kind == 9:
+            return f"SQRT({left} + 6)", lambda now: finite(math.sqrt, finite(operator.add, a(now), 6))
+        right, b = self.formula(depth - 1)
         if kind < 6:
             sign = self.random.choice("++--***/")
             return f"({left} {sign} {right})", lambda now: finite(ARITHMETIC[sign], a(now), b(now))
@@ -94,12 +99,8 @@ class Sample:
             third, c = self.formula(0)
             product = lambda now: finite(operator.mul, b(now), c(now))  # noqa: E731
             return f"({left}-{right}*{third})", lambda now: finite(operator.sub, a(now), product(now))
-        if kind == 7:
-            name, pick = self.random.choice([("MIN", min), ("max", max)])
-            return f"{name}({left}, {right})", lambda now: pick(a(now), b(now))
-        if kind == 8:
-            return f"-ABS({left})", lambda now: -abs(a(now))
-        return f"SQRT({left} + 6)", lambda now: finite(math.sqrt, finite(operator.add, a(now), 6))
+        name, pick = self.random.choice([("MIN", min), ("max", max)])
+        return f"{name}({left}, {right})", lambda now: pick(a(now), b(now))
 
     def recall(self, depth):
         key, kind = object(), self.random.randrange(5)
