@@ -6,7 +6,7 @@ from typing import Any
 
 from resonant.messages import listing
 from resonant.rules import spans as sets
-from resonant.rules.formula_reader import FormulaReader
+from resonant.rules.condition_reader import ConditionReader
 from resonant.rules.printer import format_value, quoted
 from resonant.rules.rule import Limit, Region
 from resonant.rules.syntax import Mistake, Node, Token, first_token, is_number, number
@@ -16,7 +16,7 @@ LEVEL_TOLERANCE = 1e-3  # of a part's range, so that a rule's 0.333 names the le
 
 
 class ActionReader:
-    def __init__(self, formulas: FormulaReader, is_format_1: bool) -> None:
+    def __init__(self, formulas: ConditionReader, is_format_1: bool) -> None:
         self._formulas, self._is_format_1 = formulas, is_format_1
         self._actions, self._scope = formulas.actions, formulas.parts
         self._named: dict[str, Any] = {}

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from resonant.rules.action_reader import ActionReader
+from resonant.rules.condition_reader import ConditionReader
 from resonant.rules.declarations import read_header, settle, version_of
-from resonant.rules.formula_reader import FormulaReader
 from resonant.rules.lowering.routine import lower
 from resonant.rules.rule import MAX_RULES, Limit, Rule, Veto
 from resonant.rules.scope import folded
@@ -70,7 +70,7 @@ def parse_formula(text: str, task: Task) -> Formula:
     prefix, formula = "LET value = ", " ".join(str(text).split())
     try:
         line = f"{prefix}{formula}\n"
-        return FormulaReader(task, line).quantity(lines_of(line, _names(task))[0].parts[-1])
+        return ConditionReader(task, line).quantity(lines_of(line, _names(task))[0].parts[-1])
     except Mistake as mistake:
         raise ValueError(f"in {formula:.200}, at column {mistake.offset - len(prefix) + 1}: {mistake}") from None
 
@@ -122,7 +122,7 @@ class _Reader:
         self, task: Task, text: str, is_format_1: bool, tune_all_but: set[str] | None, keeps_order: bool = False
     ) -> None:
         self._task, self._fixed, self._keeps_order = task, tune_all_but, keeps_order
-        self._formulas = FormulaReader(task, text)
+        self._formulas = ConditionReader(task, text)
         self._actions = ActionReader(self._formulas, is_format_1)
         self.lets: list[Let] = []  # that the task does not have yet
 

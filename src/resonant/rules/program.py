@@ -9,9 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from resonant.rules.assembler import Assembler
 from resonant.rules.lowering.routine import Stages, lower
 from resonant.rules.lowering.statements import CHOICE, RULE
-from resonant.rules.machine import DIVIDE, JUMP, ROOT, Assembler
+from resonant.rules.machine import DIVIDE, JUMP, ROOT
 from resonant.rules.printer import format_line
 from resonant.rules.rule import Line, Rule, Veto
 from resonant.spaces.formula import Constant, walk

@@ -13,17 +13,15 @@ import numpy as np
 from resonant.messages import positive_number
 from resonant.rules import columns
 from resonant.rules.explanation import Explanation, explain_rule
-from resonant.rules.export import export
 from resonant.rules.frame import Frame
-from resonant.rules.header import DESCRIPTION, format_header
+from resonant.rules.list_printer import format_list
 from resonant.rules.policy import GREEDY, Flags, Policy
-from resonant.rules.printer import ANY_NUMBER, format_line, format_number, printable
+from resonant.rules.printer import ANY_NUMBER, format_line, format_number
 from resonant.rules.program import Program, tunable_numbers
 from resonant.rules.rule import Line, Rule, Veto
-from resonant.rules.spans import tidy
 from resonant.spaces.actions import Action
 from resonant.spaces.features import MAX_MAGNITUDE, Names
-from resonant.spaces.formula import Comparison, Condition, Constant, rebuilt, variables_in
+from resonant.spaces.formula import Constant, rebuilt, variables_in
 from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env
 from resonant.spaces.task import Task
@@ -124,6 +122,8 @@ class RuleList(Policy):
 
     def export(self, language: str, name: str = "policy") -> str:
         """The source of one file with no dependencies that decides as this list does."""
+        from resonant.rules.export import export  # only now, to keep its writers out of every other start
+
         self.check_runs()
         return export(self.task, self.rules, self.vetoes.lines, self.note, language, name)
 
@@ -138,37 +138,11 @@ class RuleList(Policy):
 
     def text(self, header: bool = True) -> str:
         """The list in the rule language; with its header, it reads back with no environment."""
-        lines: list[Line] = [*self.task.lets, *self.vetoes.lines, *self._with_else_last()]
-        blocks = [
-            [f"# {printable(line)}".rstrip() for line in self.note.splitlines()],
-            [*(format_header(self.task) if header else []), *([DESCRIPTION] if self.is_description else [])],
-            list(map(self._annotated, lines)),
-        ]
-        return "\n\n".join("\n".join(block) for block in blocks if block)
+        return format_list(self.task, self.rules, self.vetoes.lines, self.note, header, self.is_description)
 
     def line(self, line: Line) -> str:
         """A rule, a NEVER line or a LET line as text."""
         return format_line(self.task, line)
-
-    def _with_else_last(self) -> Sequence[Rule]:
-        """Format 1 let rules follow ELSE, for where a mask strikes it out. It becomes a rule that always matches."""
-        early = [place for place, rule in enumerate(self.rules[:-1]) if not rule.conditions]
-        has_turns = not (
-            self.task.actions.is_free.all() or any(rule.conditions for rule in self.rules[min(early, default=0) :])
-        )
-        if self.is_description or not early or has_turns:
-            return self.rules
-        always = (Comparison(Constant(0.0), "=", Constant(0.0)),)
-        rules = [replace(rule, conditions=rule.conditions or always) for rule in self.rules[:-1]]
-        return [*rules, self.rules[-1], *([self.rules[early[0]]] if self.rules[-1].conditions else [])]
-
-    def _annotated(self, line: Line) -> str:
-        text = self.line(line)
-        if isinstance(line, Rule | Veto) and "> inf" in text:
-            plain = (test for test in line.conditions if isinstance(test, Condition))
-            if not all(tidy(self.task.variables[index], spans) for index, spans in plain):
-                return f"# can never hold: {text}"  # a learnt span may fall between two values
-        return f"{text}  # {printable(line.note)}" if isinstance(line, Rule) and line.note else text
 
     # Proofs. The solver is slow to import, so only these methods do.
 
@@ -317,7 +291,7 @@ class _Retuned(RuleList):
             self.task = original.task
 
     def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
-        frame.program = Program(self.task, self.rules, self.vetoes.lines)  # the same code, with the lines to show
+        frame.program = self._as_written()  # the same code, with the lines to show
         return super()._explain(frame, state, allowed)
 
     def __getattr__(self, name: str) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from resonant.experience.replay_buffer import ACTED, CUT, TERMINATED
-from resonant.experience.transitions import OWN, WATCHED
+# Format 2's codes for what followed a state in the replay buffer, and for who chose the action.
+ACTED, CUT, TERMINATED = 0, 1, 3
+OWN, WATCHED = 0, 2
 
 Header = dict[str, Any]
 Tensors = dict[str, np.ndarray]
