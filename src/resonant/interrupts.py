@@ -5,7 +5,7 @@ import _signal
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from threading import current_thread, main_thread
+from threading import current_thread, get_ident, main_thread
 from typing import Any, NoReturn, Self
 
 
@@ -25,31 +25,36 @@ class Guard:
 
     def __init__(self) -> None:
         self.is_held = False
-        self._handlers: list[dict[int, Any]] = []
-        self._waiting: list[tuple[Any, ...]] = []
+        self._handlers: dict[int, Callable[..., Any]] = {}
+        self._replaced: list[list[int]] = []  # by each `with` that is open
+        self._waiting: list[tuple[int, Any]] = []
+        self._handler = self._defer
 
     def __enter__(self) -> Self:
-        self._handlers.append(replaced := {})
-        if current_thread() is main_thread():  # no other thread runs handlers
+        self._replaced.append(replaced := [])
+        if get_ident() == main_thread().ident:  # no other thread runs handlers
             for number in _INTERRUPTIONS:
-                if callable(handler := _signal.getsignal(number)):
-                    replaced[number] = handler, (deferring := self._deferring(handler))
-                    _signal.signal(number, deferring)
+                if callable(handler := _signal.getsignal(number)) and handler is not self._handler:
+                    self._handlers[number] = handler
+                    replaced.append(number)
+                    _signal.signal(number, self._handler)
         return self
 
     def __exit__(self, *_: object) -> None:
-        for number, (handler, deferring) in self._handlers.pop().items():
-            if _signal.getsignal(number) is deferring:
-                _signal.signal(number, handler)
+        for number in self._replaced.pop():
+            if _signal.getsignal(number) is self._handler:
+                _signal.signal(number, self._handlers[number])
 
     def release(self) -> None:
         self.is_held = False
         while self._waiting:
-            handler, number, frame = self._waiting.pop()
-            handler(number, frame)
+            self._defer(*self._waiting.pop())
 
-    def _deferring(self, handler: Callable[..., Any]) -> Callable[[int, Any], Any]:
-        return lambda *signalled: self._waiting.append((handler, *signalled)) if self.is_held else handler(*signalled)
+    def _defer(self, number: int, frame: Any) -> None:
+        if self.is_held:
+            self._waiting.append((number, frame))
+        else:
+            self._handlers[number](number, frame)
 
 
 @contextmanager

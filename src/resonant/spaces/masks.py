@@ -23,7 +23,8 @@ class MaskReader:
     def read(self, mask: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """Flags of shape ``(*batch, count)``; one mask may serve for a whole batch."""
         if type(mask) is np.ndarray and len(self._sizes) == 1 and mask.shape == (*batch, self._count):
-            return _flags(mask)  # the usual case, at every step of a masked task
+            # The usual case, at every step of a masked task. A byte is ASCII unless it is negative.
+            return mask.astype(bool, "C") if mask.dtype.char in "?b" and mask.tobytes().isascii() else _flags(mask)
         try:
             flags = self._read(mask, bool(batch))
         except (ValueError, TypeError, LookupError) as error:
