@@ -67,9 +67,9 @@ class ChangeDetector:
         states, following = rows.states[here], rows.states[there]
         moves = np.where(self._is_label, following, following - states)
         outcomes = np.column_stack([moves, rows.rewards[here], rows.status[there] == TERMINATED])
-        scaled = states / np.where(self._is_label, 1, states.std(axis=0) + 1e-200)
         actions, is_label = rows.actions[here], np.append(self._is_label, [False, True])
-        by_neighbours = sign_test(scaled, actions, outcomes, is_label, runs, olds)
+        scaled = _standardised(states, self._is_label), _standardised(outcomes, is_label)
+        by_neighbours = sign_test(scaled[0], actions, scaled[1], is_label, runs, olds)
         return max(by_neighbours, chi_squared_test(states, actions, following, olds))
 
     def saved(self) -> dict[str, Saved]:
@@ -79,6 +79,10 @@ class ChangeDetector:
         self.change, self._earlier, self._due = arrays.take("detector.rows", np.int64, (3,), -1, 2**54).tolist()
         if not self._earlier <= self.change <= max(self._buffer.last, 0) or self.change < 0:
             raise ValueError("its task changed at a step that it has not taken")
+
+
+def _standardised(columns: np.ndarray, is_label: np.ndarray) -> np.ndarray:
+    return columns / np.where(is_label | (np.ptp(columns, axis=0) == 0), 1, columns.std(axis=0) + 1e-200)
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from resonant.compiled import kernel
 
+SLOPE = 4.0  # outcomes, in their standard deviations, seldom vary faster than this with states in theirs
 MOST_SQUARE = 16.0  # one outcome counts for at most four standard errors, as rare ones are far from normal
 
 
@@ -39,6 +40,7 @@ def sign_test(
 
     The recent neighbour is from another run of steps, and no nearer than the old one, so it has no advantage unless
     the task has changed. Each column of the outcomes is scored apart, so that noisy ones do not drown the rest.
+    Numbers, unlike labels, are to be given in units of their standard deviations.
     """
     steps, width = outcomes.shape
     leads, variances, is_used = np.zeros(width), np.zeros(width), np.zeros(steps, np.bool_)
@@ -50,10 +52,11 @@ def sign_test(
         is_used[old] = is_used[new] = True  # or one freak outcome would count many times
         # Unless the states are the same, recent ones may be more alike in ways that the distance misses.
         chance = 0.5 if farther == 0 else 2 / 3
+        explained = SLOPE * sqrt(farther / states.shape[1])  # where a new policy has gone, no old step is near
         for column in range(width):
             value, is_flat = outcomes[step, column], is_label[column]
             to_old, to_new = _gap(outcomes[old, column], value, is_flat), _gap(outcomes[new, column], value, is_flat)
-            if to_old != to_new:
+            if abs(to_old - to_new) > explained:
                 leads[column] += (to_new < to_old) - chance
                 variances[column] += chance * (1 - chance)
     score = 0.0
