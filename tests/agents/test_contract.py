@@ -46,12 +46,13 @@ def assert_same(first: Snapshot, second: Snapshot):
 @pytest.mark.parametrize("spaces", SPACES)
 def test_learns_saves_and_describes_itself_on_any_space(kind, spaces, tmp_path):
     env = Noise(*SPACES[spaces])
-    kind(env, seed=0).learn(150).save(tmp_path / "model")
+    kind(env, seed=0).learn(300).save(tmp_path / "model")
     agent = resonant.load(tmp_path / "model", env=env).learn(20)
     observations = [env.observation_space.sample() for _ in range(5)]
     actions = [agent.predict(observation)[0] for observation in observations]
     assert all(env.action_space.contains(action) for action in actions)
-    assert [agent.explain(each).action for each in observations] == [agent.task.actions.encode(a) for a in actions]
+    explained = [agent.explain(each).action for each in observations]
+    np.testing.assert_equal(explained, [agent.task.actions.encode(action) for action in actions])
     vector = gymnasium.vector.utils
     batch = vector.concatenate(env.observation_space, observations, vector.create_empty_array(env.observation_space, 5))
     np.testing.assert_equal(

@@ -27,14 +27,15 @@ class Rows(NamedTuple):
 
 class ReplayBuffer:
     def __init__(self, task: Task, capacity: int) -> None:
-        features, actions = len(task.variables), len(task.actions)
+        features, actions = len(task.variables), task.actions
         self._task = task
-        self.capacity = capacity = min(capacity, MAX_BYTES // (8 * features + actions))
+        numbers = features + (0 if actions.is_enumerated else len(actions.parts))
+        self.capacity = capacity = min(capacity, MAX_BYTES // (8 * numbers + actions.n_flags))
         self.rows = Rows(
             states=np.zeros((capacity, features)),
-            allowed=np.zeros((capacity, actions), bool),
+            allowed=np.zeros((capacity, actions.n_flags), bool),
             status=np.zeros(capacity, np.int8),
-            actions=np.zeros(capacity, np.int16),
+            actions=np.zeros(capacity, np.int16) if actions.is_enumerated else np.zeros((capacity, len(actions.parts))),
             rewards=np.zeros(capacity),
             origins=np.zeros(capacity, np.int8),
         )
@@ -69,7 +70,9 @@ class ReplayBuffer:
         return Rows(*(column[: self.last + 1] for column in self.rows))
 
     def saved(self) -> dict[str, Saved]:
-        bounds = {"status": (ACTED, TERMINATED), "actions": (0, len(self._task.actions) - 1), "origins": (0, WATCHED)}
+        bounds = {"status": (ACTED, TERMINATED), "origins": (0, WATCHED)}
+        if self._task.actions.is_enumerated:
+            bounds["actions"] = 0, len(self._task.actions) - 1
         columns = self.written()._asdict().items()
         declared = {f"buffer.{name}": Saved(column, *bounds.get(name, (-1e30, 1e30))) for name, column in columns}
         return {**declared, "buffer.last": Saved(np.array([self.last], np.int64))}
@@ -78,5 +81,5 @@ class ReplayBuffer:
         self.last = arrays.take("buffer.last", np.int64, (1,), -1, 2**53).item()
         arrays.fill(self.saved())
         self._task.variables.check_batch(self.written().states)
-        if not self.written().allowed.any(axis=1).all():
+        if self._task.actions.n_flags and not self.written().allowed.any(axis=1).all():
             raise ValueError("one of its remembered states allows no action")

@@ -14,11 +14,11 @@ class Transition(NamedTuple):
     """Its arrays are handed over for keeps: nobody writes to them afterwards."""
 
     state: np.ndarray
-    allowed: np.ndarray
+    allowed: Any  # flags where actions are enumerated, and otherwise `Limits`
     action: Action
     reward: float
     next_state: np.ndarray
-    next_allowed: np.ndarray
+    next_allowed: Any
     terminated: bool
     truncated: bool
     origin: int = OWN

@@ -1,10 +1,12 @@
 """The agent: exact categories for as long as states recur, soft ones otherwise, and a detector of change."""
 
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from resonant.agents.agent import Agent
+from resonant.agents.soft_falcon.actor_critic import ActorCritic, laws
 from resonant.agents.soft_falcon.change_detector import ChangeDetector
 from resonant.agents.soft_falcon.describe import as_rule
 from resonant.agents.soft_falcon.local_q import LocalLinearQ
@@ -12,7 +14,7 @@ from resonant.agents.soft_falcon.rmax import TabularRMax
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
 from resonant.agents.soft_falcon.widening import refill, transitions, wider_weights
 from resonant.experience.replay_buffer import ReplayBuffer
-from resonant.experience.transitions import WATCHED, Transition
+from resonant.experience.transitions import WATCHED, Action, Transition
 from resonant.networks.soft_art import SoftART
 from resonant.rules.columns import widened
 from resonant.rules.explanation import Explanation, Part
@@ -30,6 +32,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     name = "soft-falcon"
     settings_type = SoftFalconSettings
+    continuous = True
 
     @property
     def n_categories(self) -> int:
@@ -40,23 +43,49 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         """Whether each category is still one exact state."""
         return isinstance(self._q, TabularRMax)
 
+    def critic_values(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Where actions are not enumerated: the value of each row of actions, in that row of the task's variables."""
+        if not isinstance(self._q, ActorCritic):
+            raise ValueError("only an agent whose actions are not enumerated has a critic; see action_values")
+        return self._q.critic_values(np.asarray(states, float), np.asarray(actions, float))
+
     def _build(self) -> None:
-        SoftART.check_size(self.task.variables, len(self.task.actions))  # now, rather than in mid-training
         self._buffer = ReplayBuffer(self.task, self.settings.memory)
         self._detector = ChangeDetector(self.task.variables, self._buffer)
-        self._q: TabularRMax | LocalLinearQ = TabularRMax(self.task, self.settings, self._stream)
-        if self.settings.categories == "soft":
-            self._soften()
         self.changes = 0  # how often the task has seemed to change, so that the agent began to explore again
         self._teaching = 0
+        self._pairs_episodes = not self.task.actions.is_enumerated
+        self._q: Any  # a TabularRMax, a LocalLinearQ or an ActorCritic
+        if not self.task.actions.is_enumerated:
+            if self.settings.categories == "exact":
+                raise ValueError("exact categories need actions that can be listed; give action_levels, or fewer parts")
+            self._q = ActorCritic(self.task, self.settings, self._buffer, self._stream)
+            return
+        SoftART.check_size(self.task.variables, len(self.task.actions))  # now, rather than in mid-training
+        self._q = TabularRMax(self.task, self.settings, self._stream)
+        if self.settings.categories == "soft":
+            self._soften()
 
     def _soften(self) -> None:
         self._q = LocalLinearQ(self.task, self.settings, self._buffer, self._stream)
 
-    def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
+    def _choose(self, state: np.ndarray, allowed: Any) -> Action:
+        if isinstance(self._q, ActorCritic):
+            return self._q.exploration.choose(state, allowed)
         return self._q.choose(state, allowed, getattr(self.task.env, "num_envs", 1))
 
     def _update(self, transition: Transition) -> None:
+        if isinstance(self._q, ActorCritic):
+            self._q.update(transition, self._collector.episode_seed)
+        else:
+            self._update_values(transition)
+        if (verdict := self._detector.check()) > 0:
+            self.changes += 1
+            self._q.reopen(self._detector.change)
+        elif verdict < 0:
+            self._q.reinstate(self._detector.change)
+
+    def _update_values(self, transition: Transition) -> None:
         if transition.origin == WATCHED:  # a caller who only hands the agent's own actions back is no teacher
             course = self._collector.course
             self._teaching = TEACHING if transition.action != course.action else max(self._teaching - 1, 0)
@@ -65,26 +94,23 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         self._q.update(transition)
         if isinstance(self._q, TabularRMax) and self._q.is_outgrown:
             self._soften()
-        if (verdict := self._detector.check()) > 0:
-            self.changes += 1
-            self._q.reopen(self._detector.change)
-        elif verdict < 0:
-            self._q.reinstate(self._detector.change)
 
     def _cut(self) -> None:
-        self._buffer.cut()
+        (self._q.episodes if isinstance(self._q, ActorCritic) else self._buffer).cut()
 
-    def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
+    def _greedy(self, state: np.ndarray, allowed: Any, draw: float) -> Action:
         return self._q.decide(state, allowed, draw)
 
-    def _greedy_many(self, states: np.ndarray, allowed: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    def _greedy_many(self, states: np.ndarray, allowed: Any, draws: np.ndarray) -> np.ndarray:
         return self._q.decide_many(states, allowed, draws)
 
     def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        return self._q.values(state)
+        return self._q.values(state) if self.task.actions.is_enumerated else super()._values(state, allowed)
 
     def _check_rules(self, task: Task, rules: list[Rule]) -> None:
-        if len(task.lets) > len(self.task.lets):
+        if isinstance(self._q, ActorCritic):
+            ActorCritic.check_size(task, self.settings)
+        elif len(task.lets) > len(self.task.lets):
             slots = len(SoftART(task.variables, len(task.actions), self.settings.max_categories).averaged.visits)
             if not self.is_exact and slots <= len(self._q):
                 raise ValueError("this network is too large to take more features; insert LET lines before learning")
@@ -94,6 +120,10 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         arrays = {name: saved.array for name, saved in old.saved().items()}
         self._buffer = ReplayBuffer(task, self.settings.memory)
         self._detector.watch(task.variables, self._buffer)
+        if isinstance(old, ActorCritic):
+            refill(self._buffer, old_buffer, task)
+            old.add_features(task, self._buffer)
+            return
         if isinstance(old, LocalLinearQ):
             self._q = new = LocalLinearQ(task, self.settings, self._buffer, self._stream)
             new.restore(Arrays(arrays | wider_weights(old.art, new.art, refill(self._buffer, old_buffer, task))))
@@ -110,7 +140,9 @@ class SoftFalcon(Agent[SoftFalconSettings]):
     def _rules_changed(self) -> None:
         rows = self._buffer.written()
         self._strike_vetoed(rows.states, rows.allowed)
-        if isinstance(self._q, TabularRMax):
+        if isinstance(self._q, ActorCritic):
+            self._q.episodes.narrow(self.vetoes)
+        elif isinstance(self._q, TabularRMax):
             self._strike_vetoed(self._q.templates[: len(self._q)], self._q.model.allowed[: len(self._q)])
 
     def _strike_vetoed(self, states: np.ndarray, allowed: np.ndarray) -> None:
@@ -119,16 +151,21 @@ class SoftFalcon(Agent[SoftFalconSettings]):
         np.copyto(allowed, left, where=left.any(axis=1, keepdims=True))
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
+        if isinstance(self._q, ActorCritic):
+            return laws.as_rules(self.task, self._q.actor, self._q.outputs), laws.SUMMARY
         rules = [(each.visits, as_rule(self.task.variables, self.vetoes, each)) for each in self._q.categories()]
         return [rule for _, rule in sorted(rules, key=lambda pair: -pair[0]) if rule.conditions], self._q.summary
 
-    def _explain_learnt(self, state: np.ndarray, allowed: np.ndarray) -> Explanation:
+    def _explain_learnt(self, state: np.ndarray, allowed: Any) -> Explanation:
+        action = self._greedy(state, allowed, -1.0)
+        if isinstance(self._q, ActorCritic):
+            parts = laws.contributions(self.task, self._q.actor, self._q.outputs, state, action)
+            return Explanation(self.task, state, allowed, action, parts, "blended", self._q.actor.is_familiar(state))
         terms, is_familiar = self._q.terms(state)
         parts = [
             Part(format_rule(self.task, as_rule(self.task.variables, self.vetoes, category)), activation, values)
             for category, activation, values in terms
         ]
-        action = self._greedy(state, allowed, -1.0)
         return Explanation(self.task, state, allowed, action, parts, "expected return", is_familiar)
 
     def _saved(self) -> dict[str, Saved]:

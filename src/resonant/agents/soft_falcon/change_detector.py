@@ -68,8 +68,13 @@ class ChangeDetector:
         moves = np.where(self._is_label, following, following - states)
         outcomes = np.column_stack([moves, rows.rewards[here], rows.status[there] == TERMINATED])
         actions, is_label = rows.actions[here], np.append(self._is_label, [False, True])
-        scaled = _standardised(states, self._is_label), _standardised(outcomes, is_label)
-        by_neighbours = sign_test(scaled[0], actions, scaled[1], is_label, runs, olds)
+        causes, is_category, outcomes = states, self._is_label, _standardised(outcomes, is_label)
+        if actions.ndim > 1:  # such actions never recur, so neighbours are those that are near in them too
+            causes, is_category = np.column_stack([states, actions]), np.pad(is_category, (0, actions.shape[1]))
+        indices = actions if actions.ndim == 1 else np.zeros(len(here), np.int16)
+        by_neighbours = sign_test(
+            _standardised(causes, is_category), is_category, indices, outcomes, is_label, runs, olds
+        )
         return max(by_neighbours, chi_squared_test(states, actions, following, olds))
 
     def saved(self) -> dict[str, Saved]:

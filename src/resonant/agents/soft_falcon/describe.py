@@ -32,16 +32,21 @@ class Term(NamedTuple):
 
 def as_rule(features: Features, vetoes: Vetoes, category: Category) -> Rule:
     """The category's box, and the action that it favours there."""
-    conditions = []
-    for index in np.flatnonzero(np.isfinite(category.lows) | np.isfinite(category.highs)).tolist():
-        feature, low, high = features[index], category.lows[index].item(), category.highs[index].item()
-        if spans := tidy(feature, [(low, high) if low == high else _rounded(feature, low, high)]):
-            conditions.append(Condition(index, spans))
+    conditions = conditions_of(features, category.lows, category.highs)
     allowed = category.allowed
     if vetoes.lines and (left := vetoes.restrict(category.middle[None], allowed[None])[0]).any():
         allowed = left
     action = int(np.where(allowed, category.values, -inf).argmax())
-    return Rule(tuple(conditions), action, float(f"{category.values[action]:.4g}"), f"{category.visits:,.0f} visits")
+    return Rule(conditions, action, float(f"{category.values[action]:.4g}"), f"{category.visits:,.0f} visits")
+
+
+def conditions_of(features: Features, lows: np.ndarray, highs: np.ndarray) -> tuple[Condition, ...]:
+    conditions = []
+    for index in np.flatnonzero(np.isfinite(lows) | np.isfinite(highs)).tolist():
+        feature, low, high = features[index], lows[index].item(), highs[index].item()
+        if spans := tidy(feature, [(low, high) if low == high else _rounded(feature, low, high)]):
+            conditions.append(Condition(index, spans))
+    return tuple(conditions)
 
 
 def _rounded(feature: Feature, low: float, high: float) -> tuple[float, float]:

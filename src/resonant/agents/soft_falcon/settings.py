@@ -25,3 +25,6 @@ class SoftFalconSettings(Settings):
     gap: float = setting(0.6, "how much an action's shortfall is exaggerated (advantage learning)", 0, 0.95)
     reshape: bool = setting(True, "whether errors move templates and attention too")
     settling: int = setting(4000, "steps over which weights are averaged for predictions", 1, 10_000_000)
+    # For actions that are not enumerated, which use these and `discount`, `vigilance` and `memory`.
+    max_laws: int = setting(16, "the most categories of the actor, each with a linear law", 1, 256)
+    updates: float = setting(0.5, "minibatches learnt from for each new step, and at first four times as many", 0, 100)

@@ -34,7 +34,13 @@ def _numbered(rows: np.ndarray) -> np.ndarray:
 
 @kernel(fastmath=True)
 def sign_test(
-    states: np.ndarray, actions: np.ndarray, outcomes: np.ndarray, is_label: np.ndarray, runs: np.ndarray, olds: int
+    states: np.ndarray,
+    is_category: np.ndarray,
+    actions: np.ndarray,
+    outcomes: np.ndarray,
+    is_label: np.ndarray,
+    runs: np.ndarray,
+    olds: int,
 ) -> float:
     """Whether each recent step's outcome is more like that of a recent neighbour than like that of an old one.
 
@@ -45,8 +51,8 @@ def sign_test(
     steps, width = outcomes.shape
     leads, variances, is_used = np.zeros(width), np.zeros(width), np.zeros(steps, np.bool_)
     for step in range(olds, steps):
-        old, distance = _neighbour(states, actions, is_label, runs, is_used, step, 0, olds, 0.0)
-        new, farther = _neighbour(states, actions, is_label, runs, is_used, step, olds, steps, distance)
+        old, distance = _neighbour(states, actions, is_category, runs, is_used, step, 0, olds, 0.0)
+        new, farther = _neighbour(states, actions, is_category, runs, is_used, step, olds, steps, distance)
         if old < 0 or new < 0:
             continue
         is_used[old] = is_used[new] = True  # or one freak outcome would count many times

@@ -18,7 +18,7 @@ FEWEST_CATEGORIES, MOST_WEIGHTS = 8, 2**26  # but never fewer than these, and is
 
 class SoftART:
     def __init__(self, features: Features, outputs: int, capacity: int) -> None:
-        inputs = np.array([each + (0,) * len(forward.RANGE) for each in _inputs(features)], forward.INPUT)
+        inputs = np.array([each + (0,) * len(forward.RANGE) for each in input_layout(features)], forward.INPUT)
         size = self.check_size(features, outputs)
         slots = 1 + min(capacity, max(USUAL_WEIGHTS // size, FEWEST_CATEGORIES))
         fields = np.zeros((2, len(inputs), slots), np.float32)
@@ -35,7 +35,7 @@ class SoftART:
     @staticmethod
     def check_size(features: Features, outputs: int) -> int:
         """The number of weights in one category's planes; ValueError if a network of them would not fit."""
-        inputs = sum(1 for _ in _inputs(features))
+        inputs = sum(1 for _ in input_layout(features))
         if (size := (outputs + 1) * (inputs + 1)) * (FEWEST_CATEGORIES + 1) > MOST_WEIGHTS:
             raise ValueError(
                 f"{inputs:,} inputs (a category takes one for each of its values) by {outputs:,} actions are too many "
@@ -119,7 +119,8 @@ def _in_units(each: np.void, value: np.ndarray) -> np.ndarray:
     return (each["low"] + each["high"]) / 2 + value * (each["high"] - each["low"])
 
 
-def _inputs(features: Features) -> Iterator[tuple[int, int, int]]:
+def input_layout(features: Features) -> Iterator[tuple[int, int, int]]:
+    """The feature, kind and code of each input."""
     for index, feature in enumerate(features):
         if feature.kind != "category":
             yield index, NUMBER, 0

@@ -1,0 +1,96 @@
+"""The actor: an ART field whose categories each hold a linear law for every part of the action."""
+
+import numpy as np
+
+from resonant.networks.mixture import Inputs, Mixture
+from resonant.networks.mixture.passes import CHOICE, forward
+from resonant.spaces.features import Features
+from resonant.storage.arrays import Arrays, Saved
+
+RIDGE = 0.05  # the actor's steps in a direction where states hardly vary stay within five times the usual
+NOVEL = 0.95  # the quantile of mismatch that is held against the vigilance, as the very worst may be a fault
+SHARPNESS = 3.0  # how far a new category's choice leads its parent's at its own template, and trails at the parent's
+LEAST_SHARE = 0.002  # a category with less of the remembered states is reused
+UNFAMILIAR = 8.0  # times the mismatch that counts as novel
+
+
+class Actor:
+    """Templates and spreads are the mean and standard deviation of each category's states, in the task's units."""
+
+    def __init__(self, features: Features, outputs: int, capacity: int, vigilance: float) -> None:
+        self.inputs, self._capacity = Inputs(features), capacity
+        self._novelty = 0.25 / vigilance  # a mean square, in standard deviations
+        self.network = Mixture(1, 1, outputs, len(self.inputs))
+        self._resize(1)
+
+    def _resize(self, categories: int) -> None:
+        self.templates, self.spreads = np.zeros((2, categories, len(self.inputs.table)))
+        self.shares = np.full(categories, 1 / categories)
+
+    def __len__(self) -> int:
+        return len(self.network)
+
+    def survey(self, states: np.ndarray) -> None:
+        """Fit the categories to a sample of remembered states, adding one if many of those match none well."""
+        points = self.inputs.points(states)
+        self._grow(points)
+        self.network.whiten(points.T, RIDGE)
+        activations = self.activity(self.network.weights.averaged, points)[:, CHOICE].astype(float)
+        self._resize(len(self))
+        self.shares[:] = activations.mean(axis=1)
+        activations /= activations.sum(axis=1, keepdims=True)
+        means = self.inputs.table["mean"]
+        offsets = self.inputs.raw(states) - means
+        centres = activations @ offsets
+        self.templates[:] = means + centres
+        self.spreads[:] = np.sqrt(np.maximum(activations @ offsets**2 - centres**2, 0))
+
+    def _grow(self, points: np.ndarray) -> None:
+        activations = self.activity(self.network.weights.online, points)[:, CHOICE]
+        totals, winners = activations.sum(axis=1), activations.argmax(axis=0)
+        templates = activations @ points.T / totals[:, None]
+        gaps = points.T - templates[winners]
+        mismatches = (gaps**2).sum(axis=1) / max(np.count_nonzero(self.inputs.table["gain"]), 1)
+        novel = np.argsort(mismatches)[int(NOVEL * len(mismatches))]
+        child = int(totals.argmin()) if totals.min() < LEAST_SHARE * len(winners) else len(self)
+        if mismatches[novel] > self._novelty and child < self._capacity and child != winners[novel]:
+            preference = 2 * SHARPNESS * gaps[novel] / (gaps[novel] @ gaps[novel])
+            preference[0] -= preference @ (points[:, novel] - gaps[novel] / 2)
+            self.network.split(winners[novel], child, preference)
+
+    @staticmethod
+    def activity(weights: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Category x (its activation, then its laws' values) x point."""
+        return forward(weights, points)[0][0]
+
+    def is_familiar(self, state: np.ndarray) -> bool:
+        gains = self.inputs.table["gain"]
+        squares = ((self.inputs.raw(state[None]) - self.templates) * gains) ** 2
+        nearest = squares[squares.sum(axis=1).argmin()]
+        is_near = nearest.sum() <= max(UNFAMILIAR * self._novelty, 4) * np.count_nonzero(gains)
+        return bool(gains.any() and is_near and nearest.max() < UNFAMILIAR**2)
+
+    def add_features(self, features: Features) -> int:
+        """Take on further features, which count for nothing until they are learnt. Returns the inputs added."""
+        old, self.inputs = self.inputs, Inputs(features)
+        self.inputs.table[: len(old.table)] = old.table
+        added = len(self.inputs) - len(old)
+        self.network.add_inputs(len(old), added)
+        self.templates, self.spreads = np.pad([self.templates, self.spreads], [(0, 0), (0, 0), (0, added)])
+        return added
+
+    def saved(self) -> dict[str, Saved]:
+        return {
+            **self.inputs.saved(),
+            **self.network.saved("actor"),
+            "actor.templates": Saved(self.templates, -1e31, 1e31),
+            "actor.spreads": Saved(self.spreads, 0, 1e31),
+            "actor.shares": Saved(self.shares, 0, 1.001),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        if not 1 <= (categories := arrays.rows("actor.shares")) <= self._capacity:
+            raise ValueError(f"its actor has {categories} categories, but room for 1 to {self._capacity}")
+        self.network.restore("actor", arrays, categories)
+        self._resize(categories)
+        arrays.fill(self.saved())
