@@ -46,10 +46,12 @@ def test_an_interrupt_at_any_moment_leaves_a_model_that_decides_as_the_agent_doe
     agent, path = kind(task, seed=0).learn(500), tmp_path / "model"
     for delay in np.random.default_rng(0).uniform(0.001, 0.006, 25):
         agent.save(path)
+        states = agent.seen.states[:200].copy()
+        by_steps = {agent.steps: decisions(agent, states)}  # the old file stays if no step is taken
         with interrupted_after(delay):
             resonant.train(agent, 10**9, out=path)
-        saved, states = resonant.load(path), agent.seen.states[:200]
-        assert saved.steps == agent.steps and decisions(saved, states) == decisions(agent, states)
+        by_steps.setdefault(agent.steps, decisions(agent, states))
+        assert (saved := resonant.load(path)).steps == agent.steps and decisions(saved, states) == by_steps[agent.steps]
     assert [each.name for each in tmp_path.iterdir()] == ["model"]
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
