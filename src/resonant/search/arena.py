@@ -62,6 +62,7 @@ class Arena:
         self.stage = ""
         self.longest = 0  # of all episodes so far
         self.best_reward = -inf  # likewise, for one step
+        self.is_masked = False  # whether the task has given an action mask
         self.is_deterministic = False  # whether the seed has been found to change nothing
         self.is_forgiving = False  # whether a player that cannot decide only forfeits its episode
         self.workers: Workers | None = None
@@ -113,6 +114,7 @@ class Arena:
             episodes += played
         self.longest = max([self.longest, *(len(episode.rewards) for episode in episodes)])
         self.best_reward = max([self.best_reward, *(max(episode.rewards) for episode in episodes)])
+        self.is_masked = self.is_masked or any(mask is not None for each in episodes for mask in each.masks[:1])
         self.report()
         return episodes
 

@@ -19,6 +19,7 @@ SHORTEST_HORIZON = 40  # steps
 CAREFUL_HORIZON = (
     150  # likewise when careful, as cutting sooner hides slow drifts; or when a champion needs whole episodes
 )
+WIDEST = 3.0  # the most that sigma may grow to: beyond it, every action is at a bound and nothing is learnt
 RETREAT = 0.6  # the factor on all moves, after a generation in which they did great harm
 HORIZON_STEP = 1.5  # the ratio between the horizons that are tried
 FIRST_HORIZON = 250  # for a search from nothing, whose first candidates are told apart at a glance
@@ -56,8 +57,10 @@ class Cutoff(NamedTuple):
         """Of the return, from its running total."""
         if len(curve) < self.horizon:
             return curve[-1]
-        last, middle = int(self.horizon) - 1, int(self.horizon) // 2
-        return curve[last] + (curve[last] - curve[middle]) / (last - middle) * max(self.ahead - self.horizon, 0)
+        # A fitted line, as a gait's reward rises and falls, and the start is seldom typical.
+        times = np.arange(self.horizon // 3, self.horizon, dtype=int)
+        rate = (times - times.mean()) @ curve[times] / (times.var() * len(times))
+        return curve[times[-1]] + rate * max(self.ahead - self.horizon, 0)
 
 
 WHOLE = Cutoff(inf)
@@ -114,6 +117,7 @@ class Evolution:
             self._idle = self._idle + 1 if np.ptp(fitness) <= tolerance else 0
             if self._careful and np.quantile(abs(fitness), 0.6) > alarm:
                 self._reach *= RETREAT
+            self._reach *= min(1, WIDEST / self.sigma)
             means.append(self.numbers)
         # The mean wanders with the luck of its episodes; its average does less so (Polyak and Juditsky, 1992).
         return np.mean(means[-1 - int(AVERAGED * len(means)) :], axis=0) if means else self.numbers
@@ -141,7 +145,8 @@ class Evolution:
         curves = [np.cumsum(np.subtract(episode.rewards, self.baseline)) for episode in episodes]
         fitness = self._fitness(curves, cutoff)
         if is_audit:
-            cutoffs = [self._earliest_cutoff(curves, fitness, ahead) for ahead in (arena.longest, 0)]
+            least = self._least_horizon(episodes)
+            cutoffs = [self._earliest_cutoff(curves, fitness, least, ahead) for ahead in (arena.longest, 0)]
             self._cutoff = min(cutoffs, key=lambda each: each.horizon)
             self._credit = AUDIT * cost if self._cutoff.horizon < inf else 0
         else:
@@ -161,10 +166,15 @@ class Evolution:
         fitness = np.reshape([cutoff.estimate(curve) for curve in curves], (2 * self._pairs, -1)).mean(axis=1)
         return fitness - np.roll(fitness, self._pairs) if self._careful else fitness
 
-    def _earliest_cutoff(self, curves: list[np.ndarray], fitness: np.ndarray, ahead: int) -> Cutoff:
+    def _least_horizon(self, episodes: list[Episode]) -> float:
+        """Where many episodes end of themselves, how they end is what there is to learn, so it must be seen."""
+        least = CAREFUL_HORIZON if self._careful or self._arena.is_deterministic else SHORTEST_HORIZON
+        ends = [len(each.rewards) for each in episodes if len(each.rewards) < self._arena.longest]
+        return max(least, HORIZON_STEP * float(np.quantile(ends, 0.75))) if len(ends) > len(episodes) / 3 else least
+
+    def _earliest_cutoff(self, curves: list[np.ndarray], fitness: np.ndarray, least: float, ahead: int) -> Cutoff:
         """How soon these episodes could have been cut, with their ranking all but unchanged."""
         cutoff, trial = WHOLE, Cutoff(max(map(len, curves)) // HORIZON_STEP, ahead)
-        least = CAREFUL_HORIZON if self._careful or self._arena.is_deterministic else SHORTEST_HORIZON
         while trial.horizon >= least and np.ptp(fitness) and np.ptp(early := self._fitness(curves, trial)):
             if np.corrcoef(rankdata(fitness), rankdata(early))[0, 1] < (
                 CAREFUL_AGREEMENT if self._careful else AGREEMENT

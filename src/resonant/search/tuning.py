@@ -21,10 +21,22 @@ from resonant.search.stopping import Stop, stoppable
 from resonant.spaces.source import Env
 
 # The default budget, in episodes, and its bounds in steps.
-EPISODES, EPISODES_PER_NUMBER, FEWEST_STEPS, MOST_STEPS = 300, 100, 20_000, 500_000
+EPISODES, EPISODES_PER_NUMBER, FEWEST_STEPS, MOST_STEPS = 600, 150, 20_000, 500_000
 EFFECT = 0.15  # the first change in a number moves the actions by this much, in half-ranges, as a root mean square
 SCALES = 10.0 ** np.arange(-4, 1.1, 0.5)  # the changes that are tried for that, as shares of the number
 SIGMAS = (1.0, 0.5, 0.25)  # one run for each, as a fresh start leaves a poor optimum and a small one polishes
+ROUGH_SIGMAS = (
+    1.0,
+    3.0,
+    2.0,
+    0.5,
+    3.0,
+    1.0,
+    2.0,
+    0.3,
+)  # a deterministic return may be rough; nothing found is lost
+FARTHEST = 8  # in those coordinates: 1,500 times the first change
+RECHECK = 0.2  # of a run's budget, for racing its result against its start
 FINE, COARSE = 0.005, 0.1  # how far rounding may move a number, as a share of its first change
 WATCHING, SCORING = 0.02, 0.15  # of the budget: for measuring effects, and for the fresh episodes that must show a gain
 ROWS = 5000  # states in which effects are measured
@@ -68,7 +80,10 @@ class Tuning(NamedTuple):
 
 
 class Numbers:
-    """A list's numbers as a space to search, each in units of its effect on the actions."""
+    """A list's numbers as a space to search, each in units of its effect on the actions.
+
+    A number moves by the sinh of its coordinate: evenly near its start, and in proportion to itself far from there.
+    """
 
     def __init__(self, policy: Tunable, episodes: list[Episode]) -> None:
         self._policy, self.start = policy, np.array([number.value for number in policy.numbers])
@@ -76,16 +91,19 @@ class Numbers:
         self._actions = policy.trace(*self._steps).actions
         self._units = np.array([self._unit(place) for place in range(len(self.start))])
 
-    def rounded(self, numbers: np.ndarray, slack: float = FINE) -> np.ndarray:
-        """A number that has hardly moved goes back to what was written."""
-        rows = zip(numbers, self.start, slack * self._units, strict=True)
+    def values(self, point: np.ndarray, slack: float = FINE) -> np.ndarray:
+        """The list's numbers, rounded. One that has hardly moved stays as it was written."""
+        point = np.clip(point, -FARTHEST, FARTHEST)
+        rows = zip(
+            self.start + self._units * np.sinh(point), self.start, slack * self._units * np.cosh(point), strict=True
+        )
         return np.array([old if abs(new - old) <= error else shortest(new, error) for new, old, error in rows])
 
-    def player(self, numbers: np.ndarray) -> Any:
-        return self._policy.with_numbers(self.rounded(numbers))
+    def player(self, numbers: np.ndarray, slack: float = FINE) -> Any:
+        return self._policy.with_numbers(self.values(numbers, slack))
 
     def axes(self, numbers: np.ndarray, sigma: float) -> np.ndarray:
-        return np.diag(self._units)
+        return np.eye(len(numbers)) / np.sqrt(len(numbers))
 
     def note(self, episodes: list[Episode]) -> None:
         pass
@@ -161,14 +179,17 @@ def _tuned(
 
 def _search(arena: Arena, space: Numbers, found: list[np.ndarray], tolerance: float, budget: Budget) -> None:
     arena.report("searching")
-    for turn, sigma in enumerate(SIGMAS):
-        part = budget.part(1 / (len(SIGMAS) - turn))
-        evolution = Evolution(arena, space, found[-1], sigma / np.sqrt(len(space.start)), careful=turn > 0)
-        numbers = evolution.run(part.part(0.8), tolerance)
-        numbers = evolution.champion.numbers if evolution.champion else numbers
-        rivals = [found[-1], space.rounded(numbers, COARSE), space.rounded(numbers)]  # in the order of preference
+    sigmas, best, slack = ROUGH_SIGMAS if arena.is_deterministic else SIGMAS, np.zeros(len(space.start)), FINE
+    for turn, sigma in enumerate(sigmas):
+        part = budget.part(1 / (len(sigmas) - turn))
+        evolution = Evolution(arena, space, best, sigma, careful=turn > 0)
+        point = evolution.run(part.part(1 - RECHECK), tolerance)
+        point = evolution.champion.numbers if evolution.champion else point
+        rivals = [(best, slack), (point, COARSE), (point, FINE)]  # in the order of preference
         handicaps = [0.0, tolerance, 10 * tolerance]
-        found.append(rivals[ranking(race(arena, list(map(space.player, rivals)), part, handicaps), handicaps)[0]])
+        returns = race(arena, [space.player(*rival) for rival in rivals], part, handicaps)
+        best, slack = rivals[ranking(returns, handicaps)[0]]
+        found.append(space.values(best, slack))
 
 
 def _last_valid(found: list[np.ndarray], space: Numbers, rewrite: Callable[[np.ndarray], Any]) -> Any:

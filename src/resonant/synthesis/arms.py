@@ -20,7 +20,7 @@ from resonant.synthesis.survey import usual_reward
 GENTLE = Style(sigma=0.4, careful=False)  # suits regulators, whose inputs go together
 BOLD = Style(sigma=1.0, careful=False, ridge=0.1)  # suits gaits and switching, where actions are mostly at their bounds
 EPISODES = 300  # that two searches from nothing need between them
-REFINING, SHRINKING = 0.42, 0.72  # shares of the budget that is left
+REFINING, SHRINKING = 0.52, 0.65  # shares of the budget that is left
 KEPT_BONUS = 0.05  # the share of a reward for staying alive that still counts, in case there is no other
 RETUNING_SIGMAS = 0.02, 0.2  # the range within which later climbs take over the winner's step size
 RESTARTS = 0.2, 0.5, 0.1, 1.0  # sigmas to try in turn on a deterministic task, whose return may be rough
@@ -72,7 +72,7 @@ class FormulaArm:
             return
         evolution, is_deterministic = self._climb.evolution, workshop.arena.is_deterministic
         evolution.baseline = min(evolution.baseline, 0)  # a reward for surviving does no harm to survivors
-        self.advance(budget.part(0.25 if is_deterministic else 0.55))
+        self.advance(budget.part(0.25 if is_deterministic else 0.8 if self._style.careful else 0.6))
         workshop.retuning = Style(float(np.clip(evolution.sigma, *RETUNING_SIGMAS)), baseline=evolution.baseline)
         if (widest := self._width) > 2 * MOST_TERMS:
             self.best = improved(workshop, self._narrowed((widest + MOST_TERMS) // 3), budget.part(0.4))

@@ -83,7 +83,7 @@ def _from_memory(agent: Policy, seen: SeenStates, max_rules: int, rng: np.random
         drafts = fit_lists(terms, Examples(inputs, taken), max_rules, rng)
         lists = [written(draft, inputs, agent.vetoes.lines) for draft in drafts]
     best = max(map(Candidate, lists), key=lambda each: agreement(each) - TERM_PRICE * each.size)
-    result = DesignedList.of(best)
+    result = DesignedList.of(best, is_masked=not allowed.all())
     result.agreement = agreement(best)
     share = f"{result.agreement:.1%} agreement with the agent on {len(states):,} remembered states"
     result.note = f"This list ({result.outline}): {share}.\nThe return was not measured, as {why}."

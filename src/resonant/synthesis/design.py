@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,6 @@ from resonant.rules.policy import Policy
 from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Progress, arena_for, checked_limits
 from resonant.search.budget import Budget
-from resonant.spaces.actions import Actions
 from resonant.spaces.features import Names
 from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env, make
@@ -66,7 +64,7 @@ def design(
             given = RuleList(advice.task, advice.rules, [*given.vetoes.lines, *advice.vetoes.lines])
         given.task.actions.check_bounded()
         with arena_for(given.task, instance, env, seed, jobs, scheduler, progress) as arena:
-            train = _trainer(arena, given, past) if teacher is None and _can_train(given.task) else None
+            train = _trainer(arena, given, past) if teacher is None else None
             result = session.run(arena, given, max_rules, steps, seconds, past, teacher, train)
     finally:
         if source:
@@ -76,22 +74,13 @@ def design(
     return result
 
 
-def _can_train(task: Task) -> bool:
-    with suppress(ValueError):
-        return Actions(task.actions.parts).is_enumerated
-    return False
-
-
 def _trainer(arena: Arena, given: RuleList, past: bool) -> Trainer:
     agents: list[SoftFalcon] = []  # made when first needed, as a task that is solved directly compiles no network
 
     def train(budget: Budget) -> SoftFalcon:
         if not agents:
-            task = given.task.with_past() if past else given.task
-            if not task.actions.is_enumerated:
-                task = replace(task, actions=Actions(task.actions.parts, None, task.actions.layout))
-            agents.append(SoftFalcon(replace(task.at(arena.env, None), lets=()), seed=arena.seeds(1)[0]))
-            agents[0].insert_rules(given.text(header=False))
+            agents.append(SoftFalcon(given.task.at(arena.env, None), seed=arena.seeds(1)[0], past=past))
+            agents[0].insert_rules(RuleList(agents[0].task, given.rules, given.vetoes.lines))
         with arena.playing():
             for _ in agents[0].learning(int(min(budget.steps_left, 2**62)), None, None):
                 arena.meter.steps += 1

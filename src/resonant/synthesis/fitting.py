@@ -18,6 +18,7 @@ TOLERANCE = 0.4  # the error in a numeric action, in half-ranges, beyond which a
 DECAY = 1e-4  # of whitened weights, which keeps boundaries soft enough to move
 RIDGE = 0.01
 GLANCE, ITERATIONS = 25, 60  # of L-BFGS, for comparing starts and for the best of them
+STEEP = 10  # the spread of a test, in logits, when it is made a gate again
 STARTS = 6
 MOST_RULES = 6
 
@@ -56,7 +57,7 @@ def sizes_to_try(terms: Terms, max_rules: int) -> list[int]:
         return [rules for rules in (1, 2, 3) if rules <= max_rules]
     # Beyond one rule for each action, one more lets an action be chosen for either of two reasons.
     most = min(max_rules, len(terms.task.actions) + 1, MOST_RULES)
-    return list(range(2, most + 1))[-3:] if terms.numbers else []
+    return list(range(2, most + 1))[-2:] if terms.numbers else []
 
 
 def fit_list(
@@ -79,6 +80,17 @@ def narrowed(draft: Draft, examples: Examples) -> Draft:
 def sharpened(draft: Draft, examples: Examples) -> Draft:
     """Fitted as closely as the examples allow, with boundaries all but hard."""
     return refit(draft, examples, tolerance=TOLERANCE / 4, decay=DECAY / 100)[0]
+
+
+def distilled(draft: Draft, original: Draft, inputs: np.ndarray) -> Draft:
+    """Fitted to act as the original does. A cut refits only its own formula, but rules can make up for each other."""
+    if not draft.tests:
+        return draft
+    steepness = [STEEP / where.scale for where in draft.localities(inputs)[: draft.tests]]
+    weights, actions = draft.weights.copy(), original.decide(inputs)
+    weights[: draft.tests] *= np.array(steepness)[:, None]
+    targets = 1 - np.eye(len(draft.terms.task.actions))[actions] if draft.choices else actions
+    return refit(draft.with_weights(weights), Examples(inputs, targets), GLANCE, TOLERANCE / 2, DECAY / 100)[0]
 
 
 def refit(

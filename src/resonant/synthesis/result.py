@@ -10,8 +10,9 @@ from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.race import common_episodes
 from resonant.synthesis.climbing import Candidate
-from resonant.synthesis.writing import without_unused_lets
+from resonant.synthesis.writing import count_terms, without_unused_lets
 
+CHECK_SECONDS = 10  # linear rules are decided in a fraction of that
 MOST_SMALLER = 3  # lists that are scored as alternatives
 
 
@@ -28,10 +29,11 @@ class DesignedList(RuleList):
     stopped_by: BaseException | None = None  # Ctrl-C or the environment's error, if that ended the search
 
     @classmethod
-    def of(cls, candidate: Candidate) -> DesignedList:
-        policy = without_unused_lets(candidate.policy)
+    def of(cls, candidate: Candidate, is_masked: bool) -> DesignedList:
+        """Under a mask, a rule that seems never to decide may be there for when one above it is struck out."""
+        policy = without_unused_lets(candidate.policy if is_masked else _without_dead_rules(candidate.policy))
         result = cls(policy.task, policy.rules, policy.vetoes.lines)
-        result.terms = candidate.size
+        result.terms = count_terms(policy)
         return result
 
     @property
@@ -49,7 +51,7 @@ def measure(
     """Score the list and those beside it with the steps that are left, and say so in its note."""
     arena.report("measuring on fresh episodes")
     sizes = {candidate.size: candidate for candidate in sorted(smaller, key=lambda each: -each.size)}
-    others = [DesignedList.of(candidate) for size, candidate in sizes.items() if size][:MOST_SMALLER]
+    others = [DesignedList.of(candidate, arena.is_masked) for size, candidate in sizes.items() if size][:MOST_SMALLER]
     table = common_episodes(arena, [result, *others, random, *([teacher] if teacher else [])])
     if not table[0]:
         result.note = f"{result.outline}. The budget left no room to score it."
@@ -62,6 +64,16 @@ def measure(
     rivals = [("Its teacher", scores[-1])] * bool(teacher) + [("Random play", scores[1 + len(others)])]
     rivals += [(f"With {each.outline}", score) for each, score in zip(others, scores[1:], strict=False)]
     result.note = _table(result, scores[0], rivals, arena.meter.steps)
+
+
+def _without_dead_rules(policy: RuleList) -> RuleList:
+    if len(policy) == 1:
+        return policy
+    dead = [id(finding.about) for finding in policy.check(CHECK_SECONDS) if finding.kind == "unreachable"]
+    *rules, last = [rule for rule in policy.rules if id(rule) not in dead] or policy.rules[-1:]
+    if id(policy.rules[-1]) in dead:
+        last = replace(last, conditions=())
+    return RuleList(policy.task, [*rules, last], policy.vetoes.lines)
 
 
 def _table(result: DesignedList, ours: Evaluation, rivals: list[tuple[str, Evaluation]], steps: int) -> str:

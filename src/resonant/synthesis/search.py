@@ -17,20 +17,23 @@ from resonant.synthesis.boxes.arm import BoxArm
 from resonant.synthesis.climbing import Candidate, Style, Workshop
 from resonant.synthesis.fitting import ROWS, sizes_to_try
 from resonant.synthesis.shrinking import smallest_as_good
-from resonant.synthesis.survey import RandomPlay, survey, usual_reward
+from resonant.synthesis.survey import RandomPlay, survey
 from resonant.synthesis.teacher import Teacher, imitation
 from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE
 
 # Each stage's share of the budget that is left when it begins, so that what one does not need goes to the next.
-SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.16, 0.22, 0.14, 0.14, 0.14, 0.65
+SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.16, 0.22, 0.12, 0.11, 0.12, 0.65
+GLANCE = 0.06  # for direct search beside a teacher, or on enumerated actions, where it wins at once or seldom
 WATCH = 0.15  # of imitation's budget, for watching the teacher
-COMPARE = 0.015  # for each comparison of the arms
+COMPARE = 0.03  # for each comparison of the arms
+CHECK = 0.08  # of a direct search or of training, for seeing what it has come to
 SURVEY_STEPS, TRAINING_STEPS = 2000, 120_000  # the most for those stages; a teacher need only show the way
 IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
-PROMISING = 0.75  # likewise, for a teacher halfway through its training
-TRAPPED = 20  # times shorter than those of another arm, the episodes of such an arm are
+PROMISING = 0.75  # likewise, for a teacher halfway through its training, and an arm that will not go far
+CLOSE = 0.9  # likewise, for a second round of halving
+TRAPPED = 20  # an arm's episodes are suspect if another's are this many times as long
 AFTER_IMITATION = Style(sigma=0.12)
 
 Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
@@ -52,6 +55,8 @@ class Search:
         self.teacher: Teacher | None = None
         self.best: Candidate | None = None
         self.smaller: list[Candidate] = []
+        self._gains: dict[Arm, float] = {}  # over random play, at the last comparison
+        self._is_ideal = False
 
     def run(self, budget: Budget, teacher: Teacher | None, train: Trainer | None) -> None:
         arena, given, self.teacher = self._arena, self._given, teacher
@@ -63,8 +68,9 @@ class Search:
         arms = self._imitations(Teacher(given, given, arena.env), budget) if given.has_else else []
         if teacher:
             arms += self._imitations(teacher, budget)
-        arms = self._with_direct_search(arms, seen, budget.part(DIRECT / 2 if arms else DIRECT))
-        if train and not (arms and self._is_ideal) and (trained := self._trained(train, arms, budget.part(TRAIN))):
+        share = GLANCE if arms or given.task.actions.is_enumerated else DIRECT
+        arms = self._with_direct_search(arms, seen, budget.part(share))
+        if train and not self._is_ideal and (trained := self._trained(train, arms, budget.part(TRAIN))):
             arms += self._imitations(trained, budget)
         arm = self._halved(arms, budget)
 
@@ -72,20 +78,20 @@ class Search:
         arm.refine(budget.part(arm.refining))
         self.best = arm.finished()
         arena.report("simplifying")
-        rungs = [self.best, *arm.smaller(budget)]
+        smaller = list(arm.smaller(budget))
+        rungs = [self.best, *(each for each in smaller if each.draft)]  # boxes have had each rule tried already
         if given.has_else and len(given) <= self._max_rules:
             rungs.append(Candidate(given))
         arena.report("choosing on fresh episodes")
         self.best = best = smallest_as_good(self._workshop, rungs, budget.part(CHOOSE))
-        self.smaller = [rung for rung in rungs if rung.size < best.size]
+        self.smaller = [each for each in smaller if each.size < best.size]
         if best.draft:
             rounder = self._workshop.candidate(best.draft, best.inputs, slack=COARSE)
             self.best = smallest_as_good(self._workshop, [rounder, best], budget)
 
     def _with_direct_search(self, arms: list[Arm], seen: list[Episode], budget: Budget) -> list[Arm]:
-        self._is_ideal = False
         if arms:
-            arms = self._ranked(arms, budget.part(COMPARE / DIRECT))[0]
+            arms = self._ranked(arms, budget.part(CHECK))
         self._arena.report("searching directly")
         fresh = direct_arms(self._workshop, seen, budget)
         for number, arm in enumerate(fresh):
@@ -93,14 +99,14 @@ class Search:
                 break
             part = budget.part(1 / (len(fresh) - number))
             try:
-                arm.advance(part.part(1 - COMPARE / DIRECT))
+                arm.advance(part.part(1 - CHECK))
             except BaseException:
                 self.best = self.best or arm.so_far()
                 raise
-            arms = self._ranked([*arms, arm], part)[0]
+            arms = self._ranked([*arms, arm], part)
         # One that has only learnt to end its episodes at once may lead for now, but will get no further.
-        longest = max((arm.length for arm in fresh), default=0)
-        trapped = [arm for arm in fresh if usual_reward(seen) < 0 and 0 < TRAPPED * arm.length < longest]
+        longest, loss = max((arm.length for arm in fresh), default=0), -np.mean([each.total for each in seen])
+        trapped = [arm for arm in fresh if 0 < TRAPPED * arm.length < longest and self._gains[arm] < HOPELESS * loss]
         return [arm for arm in arms if arm not in trapped]
 
     def _trained(self, train: Trainer, arms: list[Arm], budget: Budget) -> Teacher | None:
@@ -109,7 +115,7 @@ class Search:
         for share, needed in ((0.5, PROMISING), (1.0, HOPELESS)):
             self._arena.report("training a teacher")
             part = budget.part(share)
-            self.teacher = Teacher(train(part.part(0.94)), self._given, self._arena.env)
+            self.teacher = Teacher(train(part.part(1 - CHECK)), self._given, self._arena.env)
             if arms:
                 gains = self._standings([self.teacher, arms[0].best.policy], part).gains
                 if gains[0] < needed * gains[1]:
@@ -121,10 +127,11 @@ class Search:
         arena.report("imitating the teacher")
         whole, budget = budget, budget.part(IMITATE)
         shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
-        lessons, arms = [teacher.examples(workshop.terms, shown).sample(ROWS, arena.rng)], []
+        lessons, arms = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)], []
         sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
         for number, rules in enumerate(sizes):
-            start = imitation(workshop, teacher, lessons, rules, budget.part(1 / (len(sizes) - number)))
+            part = budget.part(rules**2 / sum(each**2 for each in sizes[number:]))  # more rules go wrong in more ways
+            start = imitation(workshop, teacher, lessons, rules, part)
             arms.append(FormulaArm(workshop, start, AFTER_IMITATION))
             self.best = self.best or start
         if teacher.task.actions.is_enumerated:
@@ -136,25 +143,31 @@ class Search:
     def _halved(self, arms: list[Arm], budget: Budget) -> Arm:
         """Successive halving (Jamieson and Talwalkar, 2016). The best of each kind of start gets a first round."""
         self._arena.report("comparing starts")
-        arms, gains = self._ranked(arms, budget.part(2 * COMPARE))
+        arms = self._ranked(arms, budget.part(COMPARE))
         firsts = [next(arm for arm in arms if arm.kind == kind) for kind in dict.fromkeys(arm.kind for arm in arms)]
-        hopeful = [arm for arm, gain in zip(arms, gains, strict=True) if gain >= min(HOPELESS * gains[0], gains[0])]
+        # Formulas may yet come a long way, unless the task is one for boxes.
+        climbers = [arm for arm in firsts if "boxes" not in (arm.kind, arms[0].kind)]
+        hopeful = [arm for arm in arms if self._is_within(arm, arms[0], HOPELESS if arm in climbers else PROMISING)]
         arms = [arm for arm in dict.fromkeys([*firsts, *arms]) if arm in hopeful][:3]
         while len(arms) > 1 and not self._is_ideal:
             part = budget.part(HALVE)
             for number, arm in enumerate(arms):
                 arm.advance(part.part(1 / (len(arms) - number)))
-            arms, gains = self._ranked(arms, budget.part(2 * COMPARE))
-            arms = arms[: 2 if len(arms) > 2 and gains[1] >= PROMISING * gains[0] else 1]
+            arms = self._ranked(arms, budget.part(COMPARE))
+            arms = arms[: 2 if len(arms) > 2 and self._is_within(arms[1], arms[0], CLOSE) else 1]
         return arms[0]
 
-    def _ranked(self, arms: list[Arm], budget: Budget) -> tuple[list[Arm], np.ndarray]:
-        """Best first, with their gains."""
+    def _is_within(self, arm: Arm, leader: Arm, share: float) -> bool:
+        return self._gains[arm] >= min(share * self._gains[leader], self._gains[leader])
+
+    def _ranked(self, arms: list[Arm], budget: Budget) -> list[Arm]:
+        """Best first."""
         handicaps = [self._workshop.price * arm.best.size for arm in arms]
         order, gains, self._is_ideal = self._standings([arm.best.policy for arm in arms], budget, handicaps)
+        self._gains = dict(zip(arms, gains, strict=True))
         self._workshop.gain = max(gains[order[0]], 0)
         self.best = arms[order[0]].finished()
-        return [arms[place] for place in order], gains[order]
+        return [arms[place] for place in order]
 
     def _standings(self, players: list[Player], budget: Budget, handicaps: list[float] | None = None) -> Standings:
         arena, handicaps = self._arena, [*(handicaps or [0.0] * len(players)), 0.0]

@@ -42,7 +42,7 @@ def run(
         search.run(arena.limit, lent, train)
     if search.best is None:
         return None
-    result = DesignedList.of(search.best)
+    result = DesignedList.of(search.best, arena.is_masked)
     if stop.cause is None:
         # Fitting or compiling may have overrun the time; a list with no score would be of little use.
         wanted = 2 * SCORING * arena.meter.steps + SCORED_EPISODES * arena.longest

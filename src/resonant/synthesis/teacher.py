@@ -23,6 +23,7 @@ from resonant.synthesis.terms import Terms
 
 ROUNDS = 5  # of imitation, for each number of rules
 PLAYING = 0.6  # of imitation's budget; the rest chooses among the rounds' drafts
+PROBES = 6  # random actions that a critic is asked about in each state
 SOFTENING = 0.5  # the power of what is at stake in a state, as a teacher's values are less sound than its choices
 
 
@@ -51,13 +52,13 @@ class Teacher:
 
         return wishes if is_bound else act
 
-    def examples(self, terms: Terms, episodes: Sequence[Episode]) -> Examples:
+    def examples(self, terms: Terms, episodes: Sequence[Episode], rng: np.random.Generator) -> Examples:
         """What it would have done at each step of these episodes, whoever played them."""
         actions = self.task.actions
         choices = [choice for each in episodes for choice in map(self._wishes(), each.states, each.masks)]
         inputs, weights = terms.along(episodes), None
         if not actions.is_enumerated:
-            return Examples(inputs, np.array(choices))
+            return Examples(inputs, np.array(choices), self._stakes(episodes, np.array(choices), rng))
         if self._has_values:
             everything = np.ones((len(inputs), len(actions)), bool)
             values = self._policy.action_values(extend(self._policy.task, *steps_of(self.task, episodes)), everything)
@@ -77,6 +78,14 @@ class Teacher:
 
     def action_values(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         return self._policy.action_values(self._own(states), allowed) if self._has_values else np.zeros(allowed.shape)
+
+    def _stakes(self, episodes: Sequence[Episode], choices: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+        """How much the action matters in each state, if the teacher has a critic to say so."""
+        if not (self._is_native and hasattr(self._policy, "critic_values")):
+            return None
+        actions, states = self.task.actions, extend(self._policy.task, *steps_of(self.task, episodes))
+        probes = [choices, *rng.uniform(actions.low, actions.high, (PROBES, *choices.shape))]
+        return np.std([self._policy.critic_values(states, probe) for probe in probes], axis=0) ** SOFTENING
 
     def _own(self, states: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(states[:, : len(self._policy.task.variables)])
@@ -111,5 +120,5 @@ def imitation(workshop: Workshop, teacher: Teacher, lessons: list[Examples], rul
         if not playing.left:
             break
         episodes = arena.watch(candidates[-1].policy, playing.part(1 / (ROUNDS - turn), ROWS))
-        lessons.append(teacher.examples(terms, episodes).sample(ROWS // 2, arena.rng))
+        lessons.append(teacher.examples(terms, episodes, arena.rng).sample(ROWS // 2, arena.rng))
     return candidates[ranking(race(arena, [each.policy for each in candidates], budget))[0]]
