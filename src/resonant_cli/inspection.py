@@ -105,11 +105,16 @@ def export(arguments: Namespace) -> None:
 def report(arguments: Namespace) -> None:
     import resonant
 
-    check_output(arguments.out, arguments.file)
-    policy = open_policy(arguments)
-    notice("Playing episodes and drawing the page.")
+    check_output(arguments.out, arguments.file, *filter(None, [arguments.log]))
+    policy, log = open_policy(arguments), None
+    if arguments.log:
+        parts, features = [part.name for part in policy.task.actions.parts], policy.task.features.names
+        log = resonant.read_log(arguments.log, parts, features, time=arguments.time, episode=arguments.episode)
+    elif arguments.time or arguments.episode:
+        raise ValueError("--time and --episode name columns of a log; give that with --log")
+    notice("Trying the policy and drawing the page.")
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame complains where it finds no screen or speaker
         os.environ.setdefault(driver, "dummy")
-    for note in resonant.report(policy, arguments.out, seed=arguments.seed):
+    for note in resonant.report(policy, arguments.out, seed=arguments.seed, log=log):
         notice(note)
     print(f"Wrote {arguments.out}")

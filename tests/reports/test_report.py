@@ -6,16 +6,22 @@ import re
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium import spaces
 
 import resonant
 from resonant.agents import AGENTS, agent_type
-from resonant.reports import policy_map, replay, rule_table, survey
-from resonant.reports.allowance import shortened
+from resonant.reports import camera, play, policy_map, rule_table
+from resonant.reports.situations import Situations
+from resonant.reports.text import shortened
 from resonant.spaces.source import Source
+from resonant_cli.main import main
 from toy_tasks import Doors, Noise, Treadmill
 
+PI_LOOP = """LET error = target - level
+NEVER pump > PREVIOUS(pump) + 0.2
+ELSE pump = 4 * error + SUM(0.2 * error, 0, 1)"""
 CART_RULES = "IF pole_velocity > 0.3 THEN push_right\nIF pole_angle > 0 THEN push_right\nELSE push_left"
 
 
@@ -35,12 +41,10 @@ class Static(Treadmill):
 
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
-    """Limits of count and size decide here, not the machine's speed."""
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setattr(survey, "EPISODES", 3)
+    monkeypatch.setattr(play, "EPISODES", (3, 3))
+    monkeypatch.setattr(camera, "PICTURES", 8)
     monkeypatch.setattr(policy_map, "FINEST", 12)
-    for module in (survey, replay, rule_table, policy_map):
-        monkeypatch.setattr(module, "SECONDS", 1000)
 
 
 @pytest.fixture
@@ -59,13 +63,13 @@ def test_the_replay_is_what_the_agent_does_and_the_agent_is_left_alone(made, nam
     before = agent.snapshot()
     page, data, notes = made(agent, seed=3)
     assert not notes
-    assert f"<b>{resonant.evaluate(agent, episodes=3, seed=3).mean:.4g}</b>" in page
-    assert 'alt="Return against training steps"' in page
+    assert f"<b>{resonant.evaluate(agent, episodes=3, seed=3).mean:.4g} ±" in page
     assert ('id="neurons"' in page) == (name == "kohonen")
-    assert all(step["picture"].startswith("data:image/webp") for step in data["steps"])
-    first = data["steps"][0]
-    assert [action for action, _, _ in first["values"]] == list(range(5))
-    assert max(first["values"], key=lambda row: (row[2], row[1]))[1] == first["values"][first["action"]][1]
+    assert data["pictures"][0]["url"].startswith("data:image/webp") and data["learning"]["steps"][-1] <= 300
+    for step in data["steps"][:-1]:
+        (name, value), *others = step["values"]
+        assert name == step["title"] and all(other is None or value >= other for _, other in others)
+        assert f'id="line-{step["parts"][0][3]}"' in page or step["parts"][0][3] is None
     after = agent.snapshot()
     assert after.header == before.header
     assert all(np.array_equal(after.arrays[key], array) for key, array in before.arrays.items())
@@ -77,15 +81,88 @@ def test_the_map_shows_the_features_that_matter_and_the_lists_own_decisions(made
     across, up = (data["map"]["axes"][index] for index in first["axes"])
     assert (across["name"], up["name"]) == ("pole_angle", "pole_velocity")
     expected = [int(float(speed) > 0.3 or float(angle) > 0) for speed in up["cells"] for angle in across["cells"]]
-    assert first["actions"] == expected
+    assert first["actions"] == [expected]
 
 
-def test_rules_apply_where_they_hold_and_fire_where_they_decide():
+@pytest.mark.parametrize(
+    ("rules", "limit", "verdict"),
+    [
+        ("IF pole_velocity < -0.3 THEN push_left\n" + CART_RULES, 500, "Reaches the task&#39;s goal"),
+        ("IF pole_velocity > 0 THEN push_right\nELSE push_left", 500, "Better than random play, but short of the goal"),
+        ("IF pole_velocity > 0 THEN push_right\nELSE push_left", 100, "Better than random play"),
+        ("NEVER push_right\nELSE push_left", 500, "No better than random play"),
+    ],
+)
+def test_the_verdict_is_against_the_goal_and_random_play_within_the_never_lines(made, rules, limit, verdict):
+    page, _, _ = made(resonant.RuleList.parse(rules, "CartPole-v1"), env=gymnasium.make("CartPole-v1", limit))
+    assert re.findall('class="verdict .*?">(.*?)<', page) == [verdict]
+    assert ("<b>475</b>" in page) == (limit == 500)  # a changed task has no goal
+
+
+def test_a_continuous_list_is_replayed_with_its_memory_and_its_limits(made):
+    policy = resonant.RuleList.parse(PI_LOOP, "resonant/Tank-v0")
+    page, data, _ = made(policy)
+    env, total, last = gymnasium.make("resonant/Tank-v0"), 0.0, 0.0
+    seen = dict(zip(policy.task.features.names, env.reset(seed=0)[0].tolist(), strict=True))
+    for step in data["steps"][:-1]:
+        error = seen["target"] - seen["level"]
+        total, high = np.clip(total + 0.2 * error, 0, 1), min(last + 0.2, 1)
+        last = np.clip(4 * error + total, 0, high)
+        shown = [*step["wish"], *step["high"], *step["action"]]
+        assert shown == pytest.approx([4 * error + total, high, last], abs=1e-4)
+        seen = dict(zip(seen, env.step(np.float32([last]))[0].tolist(), strict=True))
+    (cells,), (limited,) = data["map"]["maps"][0]["actions"], data["map"]["maps"][0]["limited"]
+    assert [flag == "1" for flag in limited] == [cell in (0, max(cells)) for cell in cells]
+    assert made(policy)[0] == page
+
+
+def test_a_list_is_shown_against_a_log_whatever_the_order_of_its_columns(made, tmp_path):
+    table = pd.DataFrame({"u": [1.5, 2, 4, 6, 9], "y": [0.5, 0, 0, 0, 0], "x": [1.0, 1, 2, 2, 3]})
+    task = resonant.read_log(table, "u", ["x", "y"]).task
+    policy = resonant.RuleList.parse("ELSE u = x + PREVIOUS(u, 1)", task)
+    page, data, notes = made(policy, log=resonant.read_log(table, "u"))
+    pairs = [(*step["action"], *step["logged"]) for step in data["steps"]]
+    assert pairs == [(2, 1.5), (2.5, 2), (4, 4), (6, 6), (9, 9)]
+    assert "Follows the logged u to about 0.316" in page and not notes
+
+    table.to_csv(tmp_path / "log.csv", index=False)
+    policy.save(tmp_path / "u.rules")
+    main(["report", str(tmp_path / "u.rules"), "--log", str(tmp_path / "log.csv"), "--out", str(tmp_path / "u.html")])
+    assert "Follows the logged u to about 0.316" in (tmp_path / "u.html").read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match="the log lacks y"):
+        made(policy, log=resonant.read_log(table, "u", "x"))
+
+
+def test_an_environment_with_no_render_mode_is_drawn_by_a_copy_that_repeats_it(made):
+    env = gymnasium.make("CartPole-v1", 10)
+    policy = resonant.RuleList.parse(CART_RULES, env)
+    _, data, notes = made(policy)
+    assert data["pictures"][-1]["number"] == 10 and not notes and env.render_mode is None
+    env.unwrapped.force_mag = 5
+    _, data, notes = made(policy)
+    assert not data["pictures"] and "does not repeat the episode" in notes
+
+
+def test_environments_that_it_makes_are_closed_and_their_errors_are_raised(made, monkeypatch):
+    closed = []
+    policy = resonant.RuleList.parse("IF x0 = 10 THEN -1\nIF x0 = 11 THEN 0\nELSE 1", Doors())
+    monkeypatch.setattr(Doors, "close", lambda env: closed.append(env))
+    made(policy, env="Doors-v0")
+    with pytest.raises(ValueError, match="the hinge broke"):
+        made(policy, env=Source("Doors-v0", {"fail_after": 2}))
+    assert len(closed) == 2
+
+
+def test_a_rules_share_is_where_it_decides():
     rules = resonant.RuleList.parse("NEVER 1 IF x0 = 12\nIF x0 >= 11 THEN 1\nIF x0 = 11 THEN 0\nELSE -1", Doors())
-    states = np.array([[10.0], [11], [11], [12]])
-    seen = survey.Survey("play", states, rules.vetoes.restrict(states, np.ones((4, 3), bool)), np.array([0, 2, 2, 0]))
-    rows = rule_table.rule_table(rules, seen, size=10_000).rows
-    assert [(row.applies, row.fires) for row in rows] == [(0.25, 0.25), (0.75, 0.5), (0.5, 0), (1, 0.5)]
+    met = Situations(np.array([[10.0], [11], [11], [12]]), np.zeros((4, 0)), np.ones((4, 3), bool))
+    assert [row.share for row in rule_table.rule_table(rules, met, {}).rows] == [0.25, 0.5, 0, 0.5]
+
+
+def test_advice_that_was_never_used_is_not_called_kept(made):
+    agent = resonant.Falcon(Treadmill(), seed=0, max_episode_steps=5)
+    page, _, _ = made(agent.insert_rules("IF x0 = 0 THEN 1\nIF x0 = 0 THEN 0").learn(5))
+    assert "1 kept, 0 overruled by experience and 1 never used" in " ".join(page.split())
 
 
 def test_with_no_environment_it_shows_remembered_or_spread_states(made):
@@ -94,13 +171,14 @@ def test_with_no_environment_it_shows_remembered_or_spread_states(made):
     assert sorted(step["state"] for step in data["steps"]) == [[10], [11], [12]]
     page, data, _ = made(resonant.RuleList.parse(str(resonant.RuleList.parse("IF x0 = 11 THEN 0", Doors()))))
     assert "spread evenly" in page
-    assert data["map"]["maps"] == [{"axes": [0], "actions": [-1, 1, -1]}]
+    assert data["map"]["maps"][0]["actions"] == [[None, 0, None]]
 
 
 def test_a_list_that_leaves_a_state_undecided_gets_no_score(made):
     page, data, notes = made(resonant.RuleList.parse("IF pole_angle < 0.05 THEN push_left", "CartPole-v1"))
-    assert "no rule decides" in notes and 'id="score"' not in page
-    assert data["played"] and all(step["state"][2] < 0.05 for step in data["steps"])
+    assert "no rule decides" in notes and "Not scored" in page
+    assert data["variables"][0] == "pole_angle" and all(step["state"][0] < 0.05 for step in data["steps"][:-1])
+    assert data["steps"][-1]["state"][0] >= 0.05 and "no rule decides" in data["steps"][-1]["ending"]
 
 
 def test_a_failure_to_draw_is_named_and_costs_only_the_pictures(made):
@@ -110,16 +188,18 @@ def test_a_failure_to_draw_is_named_and_costs_only_the_pictures(made):
     assert "[render]" in notes and len(data["steps"]) == 3
     env.render_mode = "ansi"
     _, data, _ = made(resonant.RuleList.parse("ELSE 0", env), env=gymnasium.wrappers.TimeLimit(env, 2))
-    assert [step["text"] for step in data["steps"]] == ["S\u0332G"] * 3
+    assert [each["text"] for each in data["pictures"]] == ["S\u0332G"] * 3
 
 
-def test_a_long_episode_is_thinned_out_but_keeps_its_end(made):
+def test_a_long_episode_is_thinned_out_but_keeps_its_end(made, monkeypatch):
+    monkeypatch.setattr(camera, "BYTES", 100_000)
     env = gymnasium.wrappers.TimeLimit(Static(), 1500)
+    env.unwrapped.render_mode = "rgb_array"
     page, data, _ = made(resonant.RuleList.parse("ELSE 0", env), env=env)
     numbers = [step["number"] for step in data["steps"]]
-    assert len(page.encode()) < 3_000_000
-    assert (numbers[0], numbers[-1], data["steps"][-1]["total"]) == (0, 1500, 1500)
-    assert max(np.diff(numbers)) < 100
+    assert len(page.encode()) < 350_000 and len(data["pictures"]) == 8
+    assert (numbers[0], numbers[-1], data["steps"][-1]["total"]) == (0, 1500, "1,500")
+    assert max(np.diff(numbers)) <= 3
 
 
 def test_many_rules_and_actions_with_long_names_stay_within_the_size(made):

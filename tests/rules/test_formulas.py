@@ -268,9 +268,11 @@ def test_an_explanation_shows_let_values_and_what_moved_the_action():
         "LET e = y - x\nNEVER u > 50\nNEVER u > PREVIOUS(u) + 1\nELSE u = 10 * e", WIDE
     ).controller()
     control(([0, 2], 0))
-    assert str(control.explain({"x": 0.5, "y": 2, "gear": "low"})).splitlines()[1:4] == [
+    assert str(control.explain({"x": 0.5, "y": 2, "gear": "low"})).splitlines()[1:] == [
         "LET e = y - x  # is 1.5",
         "Action: u = 2",
+        "Decided by rule 1: ELSE u = 10 * e",
+        "Here e = 1.5.",
         "u was moved from 15 to 2 by line 3 (NEVER u > PREVIOUS(u) + 1).",
     ]
 

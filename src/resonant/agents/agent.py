@@ -199,6 +199,9 @@ class Agent(Learner[S]):
         self._collector.abandon(self, self._collector.course)
         return self._collector.env.lend(self.task)
 
+    def _usual_states(self) -> np.ndarray:
+        return self.seen.states
+
     # Rules in and out
 
     @property

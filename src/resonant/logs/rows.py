@@ -81,6 +81,13 @@ class Rows:
         levels = [own or (np.unique(values).tolist() if is_few else ()) for own, values, is_few in seen]
         return replace(self.task, actions=Actions(actions.parts, levels, actions.layout))
 
+    def table_of(self, columns: list[Feature]) -> np.ndarray:
+        """The columns of these names, with their labels numbered as there."""
+        own = {each.name.casefold(): (each, values) for each, values in zip(self.columns, self.table.T, strict=True)}
+        if missing := [each.name for each in columns if each.name.casefold() not in own]:
+            raise ValueError(f"the log lacks {listing(missing)}; it has {listing(each.name for each in self.columns)}")
+        return np.column_stack([_relabelled(*own[each.name.casefold()], each) for each in columns])
+
     def checked_rewards(self) -> np.ndarray:
         if self.rewards is None:
             raise ValueError(
@@ -105,6 +112,12 @@ class Rows:
         """At most about so many rows, in blocks from all over the log."""
         blocks = np.arange(len(self)) // min(BLOCK, most)
         return self if len(self) <= most else self.select(blocks * most % len(self) < most)
+
+
+def _relabelled(own: Feature, values: np.ndarray, other: Feature) -> np.ndarray:
+    if not own.labels:
+        return values
+    return np.array([other.parse(label) for label in own.labels])[(values - own.low).astype(int)]
 
 
 _BY_ROW = "table", "rewards", "terminated", "truncated", "begins"

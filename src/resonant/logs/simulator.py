@@ -13,7 +13,6 @@ from resonant.logs.identification import Identified, memories_at
 from resonant.logs.network import ALL
 from resonant.logs.rows import Rows
 from resonant.messages import listing, whole_number
-from resonant.spaces.features import Feature
 from resonant.spaces.flatten import flatten
 from resonant.spaces.names import KnownNames
 
@@ -67,7 +66,7 @@ class Simulator(gymnasium.Env):
 
     def errors_on(self, log: Rows) -> dict[str, float]:
         """Like `errors`, for the forecast of another log."""
-        misses = self.forecast(log) - self._translated(log)[:, : self._count]
+        misses = self.forecast(log) - log.table_of(self.log.columns)[:, : self._count]
         return {
             each.name: float((miss != 0).mean() if each.kind == "category" else np.sqrt(np.mean(miss**2)))
             for each, miss in zip(self.log.task.features, misses.T, strict=True)
@@ -100,7 +99,7 @@ class Simulator(gymnasium.Env):
 
     def forecast(self, log: Rows) -> np.ndarray:
         """Rows x features: a run with no noise under the log's actions, from the first row of each unbroken stretch."""
-        rows, dynamics = self._translated(log), self.identified.dynamics
+        rows, dynamics = log.table_of(self.log.columns), self.identified.dynamics
         memories = memories_at(dynamics, rows, log.starts, log.stretches[:, 0])
         nothing_given, stream = np.zeros(self._count, bool), random_stream(0)
         for (first, end), memory in zip(log.stretches, memories, strict=True):
@@ -126,16 +125,3 @@ class Simulator(gymnasium.Env):
         log, dynamics, marked = self.log, self.identified.dynamics, np.flatnonzero(is_start)
         marked = marked[:: 1 + len(marked) // MOST_STARTS]
         return log.table[marked], memories_at(dynamics, log.table, log.starts, marked)
-
-    def _translated(self, log: Rows) -> np.ndarray:
-        """Another log's states and actions, with its columns and labels numbered as here."""
-        theirs = {each.name.casefold(): (each, values) for each, values in zip(log.columns, log.table.T, strict=True)}
-        if missing := [each.name for each in self.log.columns if each.name.casefold() not in theirs]:
-            raise ValueError(f"the log to forecast needs the simulator's columns, and lacks {listing(missing)}")
-        return np.column_stack([_relabelled(*theirs[each.name.casefold()], each) for each in self.log.columns])
-
-
-def _relabelled(theirs: Feature, values: np.ndarray, ours: Feature) -> np.ndarray:
-    if not theirs.labels:
-        return values
-    return np.array([ours.parse(label) for label in theirs.labels])[(values - theirs.low).astype(int)]

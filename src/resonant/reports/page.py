@@ -3,101 +3,158 @@
 from __future__ import annotations
 
 import io
-from collections import Counter
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any
 
 import jinja2
 import numpy as np
-from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image, ImageOps
 
 from resonant.agents.agent import Agent
+from resonant.evaluation import threshold
+from resonant.experience.environments import opened
+from resonant.logs.rows import Rows
 from resonant.messages import whole_number
-from resonant.reports.allowance import shortened
-from resonant.reports.camera import data_url, filming, webp
-from resonant.reports.curves import COLOURS, Band, draw_curves, image_bytes, new_figure
-from resonant.reports.policy_map import by_influence, policy_map
-from resonant.reports.replay import Recorder, episode_to_show
-from resonant.reports.rule_table import rule_table
-from resonant.reports.survey import survey_alone, survey_play
+from resonant.reports.camera import Film, film, webp
+from resonant.reports.habits import habits, sways
+from resonant.reports.logged import Logged, logged
+from resonant.reports.play import Play, play
+from resonant.reports.policy_map import PolicyMap
+from resonant.reports.replay import Replay
+from resonant.reports.rule_table import MOST_ROWS, rule_table
+from resonant.reports.situations import Situations, remembered, sampled, spread
+from resonant.reports.text import counted, figure, rounded, shortened
+from resonant.reports.yardsticks import against_log, against_random
 from resonant.rules.policy import Policy
-from resonant.spaces.source import Env
+from resonant.spaces.features import Feature
+from resonant.spaces.formula import variables_in
+from resonant.spaces.source import Env, is_vector
+from resonant.spaces.task import Task
 from resonant.storage.files import PathLike, check_writable, write_atomically
 
-BYTES = 4_800_000  # for all but the template itself; the table of rules gets what the rest leave
-SHOWN_FEATURES = 100
-CURVE_POINTS = 50
-FEWEST_FOR_A_BAND = 5  # episodes
-MAP_BYTES = 450_000
+SHOWN_VARIABLES, SHOWN_PARTS = 24, 4  # curves that a page has room for
+UNTRIED = 1e-6  # of sway, so that what a written line reads ranks above what nothing reads
+CURVE_POINTS = 60
+MAP_BYTES = 300_000  # with 2 MB of pictures, 1.2 of steps, 0.8 of maps and 0.5 of rules, a page stays under 5 MB
+LINES_TO_READ = 14  # a list no longer than this is its own summary
 
 
-def report(policy: Policy, out: PathLike, env: Env | None = None, seed: int | None = 0) -> list[str]:
+@dataclass
+class Trial:
+    """What came of running the policy. Without an environment, only the notes say anything."""
+
+    task_name: str
+    notes: list[str] = field(default_factory=list)
+    play: Play = field(default_factory=lambda: Play([], None, None, []))
+    goal: float | None = None
+    film: Film | None = None
+
+
+def report(
+    policy: Policy, out: PathLike, env: Env | None = None, seed: int | None = 0, *, log: Rows | None = None
+) -> list[str]:
     """Write a page about an agent or a rule list, played on its own task unless `env` gives another.
 
-    Returns the notes that the page shows on what it had to leave out, such as a replay with no environment.
+    With a `log`, the policy's actions are shown against the logged ones. Returns the page's notes on what it lacks.
     """
     if not isinstance(policy, Policy):
         raise ValueError("a report is of an agent or a RuleList; read a file with resonant.load or RuleList.load")
-    seed = whole_number("seed", seed or 0)
+    seed, task, _ = whole_number("seed", seed or 0), policy.task, policy.program  # a description is refused here
     check_writable(out)
-    notes, camera = [], None
+    record = None if log is None else logged(policy, log)
+    trial = _trial(policy, env, seed, has_log=record is not None)
+    origin, met = _situations(policy, trial, record)
+    sway = sways(policy, met)
+    importance = sway.sum(axis=1)
+    importance[sorted(variables_in((*policy.vetoes.lines, *policy.program.rules[:MOST_ROWS])))] += UNTRIED
+    variables = np.argsort(-importance, kind="stable")[:SHOWN_VARIABLES].tolist()
+    parts = list(range(len(task.actions.parts)))[:SHOWN_PARTS]
+    policy_map = PolicyMap(policy, met, importance, parts, is_real=origin != "spread")
+    replay = Replay(policy, variables, parts, policy_map.axes)
+    if record:
+        replay.add_logged(record.episodes[record.shown], record.first_row)
+    elif trial.film:
+        replay.add_played(trial.film.episode)
+    else:
+        replay.add_lone(met)
+
+    table, (_, score, random, _) = rule_table(policy, met, replay.cited), trial.play
+    agent = policy if isinstance(policy, Agent) else None
+    is_short = agent is None and table.kinds.total() <= LINES_TO_READ
+    data = {
+        "origin": origin,
+        "remembers": policy.uses_past,
+        "variables": [shortened(task.variables[index].name, 40) for index in variables],
+        "parts": [_part(task.actions.parts[index], task.actions.levels[index]) for index in parts],
+        "map": policy_map.data(),
+        "steps": replay.steps,
+        "texts": list(replay.texts),
+        "pictures": trial.film.pictures if trial.film else [],
+        "learning": _learning_curve(agent) if agent and agent.history.returns else None,
+        "marks": {"goal": trial.goal, "random play": random and random.mean},
+    }
+    page = _template().render(
+        data=data,
+        task=task,
+        task_name=shortened(trial.task_name, 80),
+        agent=agent,
+        kind=type(agent).__name__ if agent else "Rule list",
+        settings=asdict(agent.settings) if agent else {},
+        yardsticks=[
+            *(against_log(record.agreements, record.length) if record else []),
+            *([against_random(score, random, trial.goal)] if score else []),
+        ],
+        habits=[] if is_short else habits(policy, met, sway),
+        is_short=is_short,
+        is_tunable=bool(policy.program.tunable),
+        features=_features(task),
+        table=table,
+        sample=len(met.states),
+        episode=trial.play.shown + 1,
+        neuron_map=_neuron_map(agent) if agent and agent.name == "kohonen" else None,
+        notes=[shortened(note, 600) for note in trial.notes],
+        seed=seed,
+        version=version("resonant"),
+    )
+    write_atomically(out, page.encode(errors="replace"))
+    return trial.notes
+
+
+def _trial(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Trial:
+    task = policy.task
+    trial = Trial(task.source.id if task.source and env is None else "")
+    if has_log and env is None and task.env is None and task.source is None:
+        return trial
     with ExitStack() as stack:
         try:
-            camera = stack.enter_context(filming(policy, env))
+            instance = stack.enter_context(opened(policy, env))
+            if is_vector(instance):
+                raise ValueError("a report needs a single environment rather than a vector of them; pass one as env=")
         except (ValueError, OSError) as error:
             if env is not None:
                 raise
-            notes.append(f"No episode was played: {error}.")
-        survey = survey_play(policy, camera.env, seed) if camera else survey_alone(policy)
-        ranked = by_influence(policy, survey)
-        axes, maps = policy_map(policy, survey, ranked)
-        shown = sorted(ranked[:SHOWN_FEATURES])
-        recorder = Recorder(policy, shown, axes)
-        steps = recorder.episode(camera, seed, survey) if camera and survey.origin == "play" else []
-        played = bool(steps)
-        steps = steps or recorder.lone_states(survey)
-        spec = camera and camera.env.unwrapped.spec
-    if survey.problem:
-        notes.append(f"Play stopped, so there is no score: {survey.problem}.")
-    elif played and survey.evaluation is None:
-        notes.append("There is no score, as no episode ended in the time that a report allows.")
-    if camera and played and camera.problem:
-        notes.append(f"There are no pictures: {camera.problem}.")
+            trial.notes.append(f"No episode was played: {error}.")
+            return trial
+        trial.play = play(policy, instance, seed)
+        trial.goal = threshold(task if env is None else task.at(instance, None), instance)
+        trial.task_name = instance.unwrapped.spec.id if instance.unwrapped.spec else trial.task_name
+    trial.notes += trial.play.notes
+    if trial.play.episodes and not has_log:  # only now, as some environments cannot be open twice
+        trial.film = film(policy, env, instance, trial.play, seed)
+        trial.notes += [f"There are no pictures: {trial.film.problem}."] * bool(trial.film.problem)
+    return trial
 
-    task = policy.task
-    actions = [
-        shortened(name if task.actions.is_simple else name.replace(" AND ", ", "), 64) for name in task.actions.names
-    ]
-    colours = [_colour(action, len(actions)) for action in range(len(actions))]
-    data = {
-        "actions": actions,
-        "colours": colours,
-        "features": [shortened(task.features[index].name, 40) for index in shown],
-        "map": maps,
-        "steps": steps,
-        "played": played,
-        "valued": isinstance(policy, Agent),
-    }
-    about = _about_agent(policy) if isinstance(policy, Agent) else {"agent": None, "kind": "Rule list"}
-    table = rule_table(policy, survey, BYTES - len(htmlsafe_json_dumps(data)) - len(str(about)))
-    page = _template().render(
-        data=data,
-        table=table,
-        counts=Counter(table.kinds),
-        survey=survey,
-        notes=[shortened(note, 600) for note in notes],
-        task_name=shortened(spec.id if spec else task.source.id if task.source and env is None else "", 80),
-        task=task,
-        seed=seed,
-        episode=episode_to_show(survey) + 1 if played else None,
-        version=version("resonant"),
-        **about,
-    )
-    write_atomically(out, page.encode(errors="replace"))
-    return notes
+
+def _situations(policy: Policy, trial: Trial, record: Logged | None) -> tuple[str, Situations]:
+    if record:
+        return "log", sampled(policy, record.episodes)
+    if trial.play.episodes:
+        return "play", sampled(policy, trial.play.episodes)
+    if isinstance(policy, Agent) and policy.seen.count:
+        return "memory", remembered(policy)
+    return "spread", spread(policy)
 
 
 def _template() -> jinja2.Template:
@@ -109,40 +166,37 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["count_of"] = lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}"
+    environment.filters.update(counted=counted, figure=figure)
     return environment.get_template("report.html")
 
 
-def _about_agent(agent: Agent) -> dict[str, Any]:
+def _features(task: Task) -> str:
+    names = ", ".join(task.features.names)
+    return names if len(names) <= 70 else counted(len(task.features), "feature")
+
+
+def _part(part: Feature, levels: tuple[float, ...]) -> dict[str, Any]:
+    """A category has the names of its values, in the order in which the page hands out colours."""
+    names = [[value, shortened(part.format(value), 40)] for value in levels[:1024]]
+    return {"name": shortened(part.name, 40), "names": names if part.kind == "category" else None}
+
+
+def _learning_curve(agent: Agent) -> dict[str, Any]:
+    """Blocks of episodes, each with its mean return and the range of its middle half."""
+    returns, ends = np.array(agent.history.returns), np.cumsum(agent.history.lengths)
+    blocks = np.array_split(np.arange(len(returns)), min(len(returns), CURVE_POINTS))
+    low, high = np.array([np.quantile(returns[block], (0.25, 0.75)) for block in blocks]).T
     return {
-        "agent": agent,
-        "kind": type(agent).__name__,
-        "settings": asdict(agent.settings),
-        "curve": _learning_curve(agent) if agent.history.returns else None,
-        "neuron_map": _neuron_map(agent) if agent.name == "kohonen" else None,
+        "steps": [int(ends[block[-1]]) for block in blocks],
+        "means": rounded([returns[block].mean() for block in blocks]),
+        "low": rounded(low),
+        "high": rounded(high),
     }
 
 
-def _learning_curve(agent: Agent) -> str:
-    """Blocks of episodes, each as its mean return and its confidence interval."""
-    returns = np.array(agent.history.returns)
-    size = max(-(-len(returns) // CURVE_POINTS), min(len(returns) // 10, FEWEST_FOR_A_BAND))
-    blocks = np.pad(returns, (-len(returns) % size, 0), constant_values=np.nan).reshape(-1, size)
-    ends = np.cumsum(agent.history.lengths)[::-size][::-1]
-    figure, (axes,) = new_figure(size=(5.8, 4.7))
-    ylabel = "return" if size == 1 else f"mean return of {size:,} episodes"
-    band: Band = "confidence" if size >= FEWEST_FOR_A_BAND else None
-    draw_curves(axes, ends, {"": blocks.T}, band=band, xlabel="training steps", ylabel=ylabel, legend=None)
-    return data_url("image/svg+xml", image_bytes(figure, "svg"))
-
-
 def _neuron_map(agent: Any) -> str:
+    from resonant.reports.curves import image_bytes  # Matplotlib is slow to import, and nothing else needs it
     from resonant.reports.kohonen_map import draw_map
 
     image = Image.open(io.BytesIO(image_bytes(draw_map(agent)))).convert("RGB")
     return webp(image.crop(ImageOps.invert(image).getbbox()), MAP_BYTES, quality=85)  # without its white margins
-
-
-def _colour(action: int, count: int) -> str:
-    # Turning by the golden angle keeps neighbours apart however many there are.
-    return COLOURS[action] if count <= len(COLOURS) else f"hsl({(205 + 137.508 * action) % 360:.0f} 62% 48%)"

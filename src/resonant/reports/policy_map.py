@@ -1,37 +1,37 @@
-"""A policy's action over each pair of the features that sway it most, with the rest held at a typical state."""
+"""A policy's action over each pair of the variables that sway it most, with all else as in one typical situation."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import combinations
-from time import perf_counter
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from resonant.agents.agent import Agent
-from resonant.reports.allowance import Allowance, shortened
-from resonant.reports.survey import Survey, decisions, extent, thresholds
+from resonant.reports.situations import Situations, extent, thresholds
+from resonant.reports.text import rounded, shortened
+from resonant.rules.explanation import reading
 from resonant.rules.policy import Policy
 from resonant.spaces.features import Feature
 
-SECONDS = 0.6
-RANKING_SECONDS = 0.2
-MOST_AXES = 6
-FINEST = 72  # cells along an axis
+MOST_AXES = 4  # which make six maps
+FINEST, COARSE, MANY_VARIABLES = 56, 24, 20  # cells along an axis; fewer beyond so many variables, as decisions slow
 DOTS = 300
+NEAR = 0.3  # standard deviations of the held variables, within which a state belongs on a map
+FEWEST_NEAR = 0.15  # the share of states that do so in any case, since many variables leave none near
+REACH = 0.08  # of an axis: how far around it a state makes the map known
 
 
 @dataclass(frozen=True)
 class Axis:
-    feature: int
+    variable: int
     values: np.ndarray  # at the middle of each cell
     span: tuple[float, float] | None  # None where each cell is one whole value
 
     @classmethod
     def over(cls, index: int, feature: Feature, met: np.ndarray, marks: list[float], cells: int) -> Axis:
-        low, high = extent(feature, [*np.quantile(met, (0.005, 0.995), method="nearest"), *marks])
+        low, high = extent(feature, [*np.quantile(met, (0.002, 0.998), method="nearest"), *marks])
         if not feature.is_real and high - low < cells:
             return cls(index, np.arange(low, high + 1), None)
         if feature.kind == "category":  # too many to draw, and in no order: the commonest will do
@@ -41,90 +41,93 @@ class Axis:
         values = middles.astype(feature.kind).astype(float) if feature.is_real else middles.round()
         return cls(index, values, (low - half, high + half))
 
-    def place(self, value: float) -> float | None:
-        """How far along the axis the value lies, from 0 to 1; None if it is not on it."""
+    def places(self, states: np.ndarray) -> np.ndarray:
+        """How far along the axis each state lies, from 0 to 1; NaN if it is not on it."""
+        values = states[:, self.variable]
         if self.span:
-            share = (value - self.span[0]) / (self.span[1] - self.span[0])
-            return round(float(share), 3) if 0 <= share <= 1 else None
-        cell = int(np.searchsorted(self.values, value))
-        return round((cell + 0.5) / len(self.values), 4) if value in self.values[cell : cell + 1] else None
+            shares = (values - self.span[0]) / (self.span[1] - self.span[0])
+            return np.where((shares >= 0) & (shares <= 1), shares.round(3), np.nan)
+        cells = np.searchsorted(self.values, values)
+        return np.where(np.isin(values, self.values), (cells + 0.5) / len(self.values), np.nan)
 
-    def ticks(self, feature: Feature) -> list[tuple[float | None, str]]:
-        if self.span is None:
-            values = self.values[:: -(-len(self.values) // (8 if feature.labels else 16))]
-            return [(self.place(value), shortened(feature.format(value), 14)) for value in values]
-        rounded = MaxNLocator(6, integer=not feature.is_real).tick_values(*self.span)
-        return [(self.place(value), f"{value + 0:.8g}") for value in rounded if self.place(value) is not None]
+    def reaches(self, states: np.ndarray) -> np.ndarray:
+        """States x cells: whether the cell is close to the state."""
+        middles = (np.arange(len(self.values)) + 0.5) / len(self.values)
+        return np.abs(self.places(states)[:, None] - middles) <= max(REACH if self.span else 0, 0.51 / len(middles))
 
 
-def by_influence(policy: Policy, survey: Survey) -> list[int]:
-    """The features, first those that change the most actions when shuffled among the states."""
-    states, count = survey.states, len(policy.task.features)
-    rows = int(np.clip(_affordable(policy, states, RANKING_SECONDS) / count, 4, 300))
-    sample, donors = (states[np.random.default_rng(seed).integers(len(states), size=rows)] for seed in (0, 1))
-    usual, changes, allowance = decisions(policy, sample), np.zeros(count), Allowance(2 * RANKING_SECONDS)
-    for index in range(count):
-        shuffled = sample.copy()
-        shuffled[:, index] = donors[:, index]
-        changes[index] = (decisions(policy, shuffled) != usual).mean()
-        if allowance.used > 1:
-            break
-    return np.argsort(-changes, kind="stable").tolist()
+class PolicyMap:
+    """`sway` has a number for each variable, and `parts` are those of the action that the page draws."""
+
+    def __init__(self, policy: Policy, met: Situations, sway: np.ndarray, parts: list[int], is_real: bool) -> None:
+        self._policy, self._parts, variables = policy, parts, policy.task.variables
+        self._dots = met.states if is_real else met.states[:0]
+        self._known = np.concatenate([self._dots, policy.seen.states]) if isinstance(policy, Agent) else met.states
+        extents, marks = np.concatenate([met.states, self._known]), thresholds(policy)
+        ranked = np.argsort(-sway, kind="stable")[: np.clip(np.count_nonzero(sway), 2, MOST_AXES)].tolist()
+        cells = FINEST if len(variables) <= MANY_VARIABLES else COARSE
+        self.axes = [Axis.over(index, variables[index], extents[:, index], marks[index], cells) for index in ranked]
+        self._is_category = np.array([each.kind == "category" for each in variables])
+        self._typical = met.take(np.array([_typical(met.states, self._is_category)]))
+        self._weights = sway / (sway.max() or 1) / extents.std(axis=0).clip(1e-30)
+
+    def data(self) -> dict[str, Any]:
+        """A single variable makes a strip."""
+        pairs: list[tuple[int, ...]] = sorted(combinations(range(len(self.axes)), 2), key=max) or [(0,)]
+        return {
+            "axes": list(map(self._axis, self.axes)),
+            "maps": [self._map(sorted(pair, key=lambda axis: self.axes[axis].variable)) for pair in pairs],
+            "others": len(self._policy.task.variables) - len(self.axes),
+        }
+
+    def _axis(self, axis: Axis) -> dict[str, Any]:
+        feature = self._policy.task.variables[axis.variable]
+        return {
+            "name": shortened(feature.name, 40),
+            "cells": [shortened(reading(feature, value), 24) for value in axis.values],
+            "span": axis.span,
+            "held": shortened(reading(feature, self._typical.states[0, axis.variable]), 24),
+        }
+
+    def _map(self, chosen: list[int]) -> dict[str, Any]:
+        policy, axes = self._policy, [self.axes[index] for index in chosen]
+        mesh = np.meshgrid(*(axis.values for axis in axes))
+        grid = self._typical.take(np.zeros(mesh[0].size, int))
+        grid.flags[:] = True
+        for axis, values in zip(axes, mesh, strict=True):
+            grid.states[:, axis.variable] = values.ravel()
+        actions, dots = grid.actions(policy), self._near(self._dots, axes)[:DOTS]
+        is_held = np.zeros(actions.shape, bool)
+        if not policy.task.actions.is_enumerated:
+            limits = grid.matched(policy).allowed()
+            is_held = policy.task.actions.is_free & ((actions <= limits.low) | (actions >= limits.high))
+        return {
+            "axes": chosen,
+            "actions": [rounded(actions[:, part]) for part in self._parts],
+            "limited": [_bits(is_held[:, part]) for part in self._parts],
+            "known": _bits(self._is_known(axes) if isinstance(policy, Agent) else np.ones(len(actions), bool)),
+            "dots": [rounded(axis.places(dots)) for axis in axes],
+        }
+
+    def _near(self, states: np.ndarray, axes: list[Axis]) -> np.ndarray:
+        """Those that resemble the typical state in the variables that are held and matter."""
+        gaps = (states - self._typical.states) * self._weights
+        gaps[:, [axis.variable for axis in axes]] = 0
+        distances = np.linalg.norm(gaps, axis=1)[is_alike := ~gaps[:, self._is_category].any(axis=1)]
+        return states[is_alike][distances <= max(NEAR, np.quantile([*distances, 0], FEWEST_NEAR))]
+
+    def _is_known(self, axes: list[Axis]) -> np.ndarray:
+        near = self._near(self._known, axes)
+        across, *up = (axis.reaches(near).astype(np.float32) for axis in axes)
+        return (up[0].T @ across if up else across.sum(axis=0)).ravel() > 0
 
 
-def policy_map(policy: Policy, survey: Survey, ranked: list[int]) -> tuple[list[Axis], dict[str, Any]]:
-    """The axes, and what the page needs to draw the maps. A single feature makes a strip."""
-    features, states, marks = policy.task.features, survey.states, thresholds(policy)
-    met = np.concatenate([states, policy.seen.states]) if isinstance(policy, Agent) else states
-    cells = int(np.clip((_affordable(policy, states, SECONDS) / 3) ** (0.5 if len(ranked) > 1 else 1), 8, FINEST))
-    axes = [Axis.over(index, features[index], met[:, index], marks[index], cells) for index in ranked[:MOST_AXES]]
-    typical = _typical(states, np.array([feature.kind == "category" for feature in features]))
-    pairs: list[tuple[int, ...]] = sorted(combinations(range(len(axes)), 2), key=max) or [(0,)]
-    maps, allowance = [], Allowance(SECONDS)
-    for pair in pairs:
-        chosen = sorted(pair, key=lambda axis: axes[axis].feature)
-        mesh = np.meshgrid(*(axes[axis].values for axis in chosen))
-        grid = np.tile(typical, (mesh[0].size, 1))
-        for axis, values in zip(chosen, mesh, strict=True):
-            grid[:, axes[axis].feature] = values.ravel()
-        maps.append({"axes": chosen, "actions": decisions(policy, grid).tolist()})
-        if allowance.used > 1:
-            break
-    dots = np.random.default_rng(0).permutation(len(states))[: 0 if survey.origin == "spread" else DOTS]
-    return axes, {
-        "axes": [
-            {
-                "name": shortened(features[axis.feature].name, 40),
-                "cells": [reading(features[axis.feature], value) for value in axis.values],
-                "ticks": axis.ticks(features[axis.feature]),
-                "whole": axis.span is None,
-                "held": reading(features[axis.feature], typical[axis.feature]),
-                "dots": [axis.place(value) for value in states[dots, axis.feature]],
-            }
-            for axis in axes
-        ],
-        "maps": maps,
-        "dots": survey.actions[dots].tolist(),
-        "others": len(features) - len(axes),
-    }
+def _bits(flags: np.ndarray) -> str:
+    return "".join("01"[flag] for flag in flags.tolist())
 
 
-def reading(feature: Feature, value: float) -> str:
-    """A value at a glance: four digits of a real number, or more where they would not reach its decimal point."""
-    if not feature.is_real:
-        return shortened(feature.format(value), 24)
-    return f"{value:.1f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
-
-
-def _typical(states: np.ndarray, unordered: np.ndarray) -> np.ndarray:
-    """The state nearest to the median. The median itself may be one that cannot occur."""
+def _typical(states: np.ndarray, unordered: np.ndarray) -> int:
+    """The row nearest to the median. The median itself may be a state that cannot occur."""
     gaps = np.abs(states - np.quantile(states, 0.5, axis=0, method="nearest"))
     scaled = np.where(unordered, gaps > 0, gaps / np.maximum(gaps.mean(axis=0), np.finfo(float).tiny))
-    return states[scaled.sum(axis=1).argmin()]
-
-
-def _affordable(policy: Policy, states: np.ndarray, seconds: float) -> float:
-    """About how many decisions fit into the time."""
-    decisions(policy, states[:1])  # loads the kernel
-    start = perf_counter()
-    return seconds * len(decisions(policy, np.resize(states, (32, states.shape[1])))) / (perf_counter() - start)
+    return int(scaled.sum(axis=1).argmin())

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from resonant.rules.explanation import Explanation, explain_rule
+from resonant.rules.causes import explain_rule, influences
+from resonant.rules.explanation import Explanation
 from resonant.rules.frame import Frame, Frames, PlainFrame
-from resonant.rules.policy import Flags, Policy
+from resonant.rules.policy import GREEDY, Flags, Policy
 from resonant.rules.printer import format_rule
 from resonant.spaces.actions import Action
 
@@ -33,6 +34,10 @@ class AdvisedPolicy(Policy):
     @abstractmethod
     def _explain_learnt(self, state: np.ndarray, allowed: Any) -> Explanation:
         """The computation behind `_greedy`."""
+
+    @abstractmethod
+    def _usual_states(self) -> np.ndarray:
+        """Some states that it has met, against which a reading's influence is measured."""
 
     def frame(self) -> Any:
         program = self.program
@@ -59,8 +64,13 @@ class AdvisedPolicy(Policy):
         frames.choose(rows, self._greedy_many(states, frames.allowed(rows), draws[rows]))
 
     def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
-        if (rule := frame.match()) >= 0:
-            text = f"{format_rule(self.task, frame.program.rules[rule])}  # advice"
-            return explain_rule(frame, state, allowed, text, "advice decides where it applies")
-        why = self._explain_learnt(state, allowed)
-        return replace(why, action=frame.nearest(why.action))
+        if (number := frame.match()) >= 0:
+            rule = frame.program.rules[number]
+            return explain_rule(frame, state, allowed, rule, f"{format_rule(self.task, rule)}  # advice")
+        why, is_enumerated = self._explain_learnt(state, allowed), self.task.actions.is_enumerated
+
+        def values_in(trial: np.ndarray) -> np.ndarray:
+            return self._values(trial, allowed) if is_enumerated else self._greedy(trial, allowed, GREEDY)
+
+        found = influences(why, self._usual_states(), values_in)
+        return replace(why, action=frame.nearest(why.action), influences=found)

@@ -12,11 +12,13 @@ import numba
 import numpy as np
 
 from resonant.compiled import pick
-from resonant.rules.explanation import Explanation, moves
+from resonant.rules.causes import hindrances
+from resonant.rules.explanation import Explanation
 from resonant.rules.frame import Frame, Frames
 from resonant.rules.program import Program
 from resonant.rules.rule import Veto
 from resonant.rules.vetoes import CHUNK, Vetoes
+from resonant.rules.workings import workings
 from resonant.spaces.actions import Action
 from resonant.spaces.layout import Group
 from resonant.spaces.task import Task
@@ -36,9 +38,7 @@ class Actor:
 
     def explain(self, state: np.ndarray, flags: Flags = None) -> Explanation:
         """Why the next call would act as it does, if greedy. The episode does not move on."""
-        frame = self._frame.copy()
-        why = self._policy._explain(frame, *frame.sense(state, flags))
-        return replace(why, moves=moves(frame, why)) if not why.task.actions.is_enumerated else why
+        return self._policy.explain_state(state, flags, self._frame.memory())
 
 
 class Controller:
@@ -232,8 +232,14 @@ class Policy(ABC):
             memories[:] = frames.values[:, program.cells]
         return frames.actions()
 
-    def explain_state(self, state: np.ndarray, flags: Flags = None) -> Explanation:
-        return self.actor().explain(state, flags)
+    def explain_state(self, state: np.ndarray, flags: Flags = None, memory: np.ndarray | None = None) -> Explanation:
+        """With the `memory` of a frame, as at that point of its episode."""
+        frame = self.frame()
+        memory = frame.memory().copy() if memory is None else memory
+        frame.memory()[:] = memory
+        state, allowed = frame.sense(state, flags)
+        why = self._explain(frame.copy(), state, allowed)
+        return replace(why, moves=hindrances(frame, why), workings=workings(frame, memory, why) if why.by_rule else ())
 
     def action_values(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The values that an explanation adds up to, one row for each state and its allowed actions."""

@@ -12,7 +12,8 @@ import numpy as np
 
 from resonant.messages import positive_number
 from resonant.rules import columns
-from resonant.rules.explanation import Explanation, explain_rule
+from resonant.rules.causes import explain_rule
+from resonant.rules.explanation import Explanation
 from resonant.rules.frame import Frame
 from resonant.rules.list_printer import format_list
 from resonant.rules.policy import GREEDY, Flags, Policy
@@ -275,9 +276,10 @@ class RuleList(Policy):
         return frame.step(state, flags)
 
     def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
-        rule = frame.match()
-        text = f"rule {rule + 1}: {self.line(self.rules[rule])}" if rule >= 0 else "the first action that is allowed"
-        return explain_rule(frame, state, allowed, text, "the first rule that matches decides")
+        if (number := frame.match()) < 0:
+            return explain_rule(frame, state, allowed, None, "no rule, so it is the first action that is allowed")
+        rule = self.rules[number]
+        return explain_rule(frame, state, allowed, rule, f"rule {number + 1}: {self.line(rule)}")
 
 
 class _Retuned(RuleList):

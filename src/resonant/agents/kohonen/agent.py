@@ -16,7 +16,7 @@ from resonant.messages import whole_number
 from resonant.networks.kohonen import Area, KohonenMemory
 from resonant.rules.explanation import Explanation, Part
 from resonant.rules.policy import GREEDY
-from resonant.rules.printer import format_rule
+from resonant.rules.printer import format_conditions
 from resonant.rules.rule import Condition, Rule
 from resonant.storage.arrays import Arrays, Saved
 
@@ -136,15 +136,20 @@ class KohonenActorCritic(Agent[KohonenSettings]):
         quantiser, cell, parts = self._quantiser, self._cell(state), []
         box, pairs = next(quantiser.boxes([cell])), quantiser.pairs[cell]
         neurons = pairs["neurons"] * allowed
+        best = _decide.call(pairs, self.task.actions.everything, GREEDY)
+        rule, where = Rule(box, best, self._q(cell, best)), format_conditions(self.task, box)
         for action in np.flatnonzero(neurons).tolist():
-            rule = format_rule(self.task, Rule(box, action, self._q(cell, action)))
             share = neurons[action] / neurons.sum()
-            text = f"{rule}  # {neurons[action]} neurons, radius {pairs['radius'][action]:.2f}"
-            parts.append(Part(text, share, share * (np.arange(len(allowed)) == action)))
+            text = f"area of {neurons[action]} neurons, in the cell {'where ' * bool(box)}{where}"
+            parts.append(Part(text, share, share * (np.arange(len(allowed)) == action), rule, action))
         familiar = bool(parts and quantiser.cells["visits"][cell] >= FAMILIAR_VISITS and self._is_in_range(state))
         parts = parts or [Part("no area, so any allowed action", 1.0, allowed / allowed.sum())]
         action = _decide.call(pairs, allowed, GREEDY)
         return Explanation(self.task, state, allowed, action, parts, "probability when sampling", familiar)
+
+    def _values(self, state: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        neurons = self._quantiser.pairs["neurons"][self._cell(state)] * allowed
+        return neurons / neurons.sum() if neurons.any() else allowed / allowed.sum()
 
     def _is_in_range(self, state: np.ndarray) -> bool:
         """The outermost cells reach to infinity, so their visits say nothing of a state far out."""

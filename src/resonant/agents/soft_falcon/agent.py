@@ -8,7 +8,7 @@ import numpy as np
 from resonant.agents.agent import Agent
 from resonant.agents.soft_falcon.actor_critic import ActorCritic, laws
 from resonant.agents.soft_falcon.change_detector import ChangeDetector
-from resonant.agents.soft_falcon.describe import as_rule
+from resonant.agents.soft_falcon.describe import as_part, as_rule
 from resonant.agents.soft_falcon.local_q import LocalLinearQ
 from resonant.agents.soft_falcon.rmax import TabularRMax
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
@@ -17,8 +17,7 @@ from resonant.experience.replay_buffer import ReplayBuffer
 from resonant.experience.transitions import WATCHED, Action, Transition
 from resonant.networks.soft_art import SoftART
 from resonant.rules.columns import widened
-from resonant.rules.explanation import Explanation, Part
-from resonant.rules.printer import format_rule
+from resonant.rules.explanation import Explanation
 from resonant.rules.rule import Rule
 from resonant.spaces.formula import uses_past
 from resonant.spaces.task import Task
@@ -162,10 +161,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
             parts = laws.contributions(self.task, self._q.actor, self._q.outputs, state, action)
             return Explanation(self.task, state, allowed, action, parts, "blended", self._q.actor.is_familiar(state))
         terms, is_familiar = self._q.terms(state)
-        parts = [
-            Part(format_rule(self.task, as_rule(self.task.variables, self.vetoes, category)), activation, values)
-            for category, activation, values in terms
-        ]
+        parts = [as_part(self.task.variables, self.vetoes, term, state) for term in terms]
         return Explanation(self.task, state, allowed, action, parts, "expected return", is_familiar)
 
     def _saved(self) -> dict[str, Saved]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resonant.rules.explanation import Part, centred, readings
 from resonant.rules.rule import Condition, Rule
 from resonant.rules.spans import nearest, tidy
 from resonant.rules.vetoes import Vetoes
@@ -47,6 +48,18 @@ def conditions_of(features: Features, lows: np.ndarray, highs: np.ndarray) -> tu
         if spans := tidy(feature, [(low, high) if low == high else _rounded(feature, low, high)]):
             conditions.append(Condition(index, spans))
     return tuple(conditions)
+
+
+def as_part(features: Features, vetoes: Vetoes, term: Term, state: np.ndarray) -> Part:
+    category, rule = term.category, as_rule(features, vetoes, term.category)
+    if (category.lows != category.highs).any():
+        text = centred(features, category.middle, rule)
+    elif (category.middle == state).all():
+        text = f"category of this very state, met {category.visits:,.0f} times"
+    else:
+        differences = readings(features, category.middle, np.flatnonzero(category.middle != state))
+        text = f"category of a similar state, with {differences}"
+    return Part(text, term.activation, term.values, rule)
 
 
 def _rounded(feature: Feature, low: float, high: float) -> tuple[float, float]:

@@ -1,90 +1,100 @@
 // Draws the map, and returns a function that marks a replayed state on it.
-function setUpPolicyMap({ map, actions, colours }) {
+function setUpPolicyMap({ map, origin, remembers }, painters) {
   const MOST_IN_LEGEND = 12;
-  const nameOf = (action) => actions[action] ?? "nothing decides";
-  const colourOf = (action) => colours[action] ?? "#b8c0c9";
-  const plot = byId("map");
-  const picker = byId("axes");
+  const [plot, picker, layer] = ["map", "axes", "layer"].map(byId);
   const ring = svg("circle", { r: 7, class: "ring" });
+  const hatch = { id: "hatch", width: 6, height: 6, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" };
   let moveRing = () => {};
   let marked = null;
 
+  function labelled({ name, span, cells }) {
+    if (span) return numberAxis(name, span);
+    const short = cells.map((text) => (text.length > 13 ? `${text.slice(0, 12)}…` : text));
+    const longest = Math.max(...short.map((text) => text.length));
+    const stride = (room, each) => Math.ceil((cells.length * (each > 40 ? 7 * longest + 8 : 16)) / room);
+    const all = short.map((text, cell) => [(cell + 0.5) / cells.length, text]);
+    return { name, ticks: (room, each) => all.filter((_, cell) => cell % stride(room, each) === 0) };
+  }
+
   function draw() {
-    const { axes: chosen, actions: cells } = map.maps[picker.value];
+    const { axes: chosen, actions, limited, known, dots } = map.maps[picker.value];
+    const [paint, cells, isLimited] = [painters[layer.value], actions[layer.value], limited[layer.value]];
     const [across, up] = chosen.map((index) => map.axes[index]);
     const [columns, rows] = [across.cells.length, up ? up.cells.length : 1];
-    const left = up ? 30 + 6.2 * Math.max(...up.ticks.map(([, text]) => text.length)) : 12;
-    const [width, height, top] = [508 - left, up ? 300 : 110, 8];
-    const x = (share) => left + share * width;
-    const y = (share) => top + (1 - share) * height;
-    plot.setAttribute("viewBox", `0 0 520 ${top + height + 44}`);
+    const { x, y, width, height, labels } = frame(plot, labelled(across), up && labelled(up));
 
-    const outlines = new Map(); // one path for each action, so that no seams show between its cells
-    cells.forEach((action, cell) => {
-      const corner = `M${x((cell % columns) / columns)} ${y(Math.floor(cell / columns) / rows)}`;
-      const box = `${corner}h${width / columns}v${-height / rows}h${-width / columns}z`;
-      outlines.set(action, (outlines.get(action) ?? "") + box);
-    });
-    const areas = [...outlines].map(([action, d]) => svg("path", { d, fill: colourOf(action), class: "area" }));
+    const box = (cell) =>
+      `M${x((cell % columns) / columns)} ${y(Math.floor(cell / columns) / rows)}` +
+      `h${width / columns}v${-height / rows}h${-width / columns}z`;
+    const outlines = new Map(); // one path for each colour, so that no seams show between its cells
+    cells.forEach((value, cell) => outlines.set(paint.colour(value), (outlines.get(paint.colour(value)) ?? "") + box(cell)));
+    const areas = [...outlines].map(([fill, d]) => svg("path", { d, style: `fill:${fill}`, class: "area" }));
+    const cover = (flags, flag, kind) =>
+      svg("path", { d: cells.map((_, cell) => (flags[cell] === flag ? box(cell) : "")).join(""), class: `area ${kind}` });
 
     // States with the same whole values would hide each other, so their dots are scattered within the cell.
-    const scatter = (axis, dot, turn) =>
-      axis && !axis.whole ? 0 : (0.6 * (((dot * turn) % 1) - 0.5)) / (axis ? axis.cells.length : 1);
-    const dots = map.dots.flatMap((action, dot) => {
-      const [u, v] = [across.dots[dot], up ? up.dots[dot] : 0.5];
+    const scatter = (axis, dot, turn) => (axis?.span ? 0 : (0.6 * (((dot * turn) % 1) - 0.5)) / (axis?.cells.length ?? 1));
+    const circles = dots[0].flatMap((u, dot) => {
+      const v = up ? dots[1][dot] : 0.5;
       if (u === null || v === null) return [];
       const [cx, cy] = [x(u + scatter(across, dot, 0.7549)), y(v + scatter(up, dot, 0.5698))];
-      return svg("circle", { cx, cy, r: 2.4, fill: colourOf(action), class: "dot" });
+      return svg("circle", { cx, cy, r: 1.9, class: "dot" });
     });
 
-    const label = (text, attributes) => svg("text", { "text-anchor": "middle", ...attributes }, text);
-    const crowded = across.ticks.reduce((sum, [, text]) => sum + text.length, 0) > 50;
-    const labels = [
-      ...across.ticks.map(([at, text]) => label(text, { x: x(at), y: y(0) + 15, class: crowded ? "small" : "" })),
-      label(across.name, { x: x(0.5), y: y(0) + 36, class: "name" }),
-    ];
-    if (up) {
-      labels.push(
-        ...up.ticks.map(([at, text]) => label(text, { x: left - 6, y: y(at) + 4, "text-anchor": "end" })),
-        label(up.name, { transform: `translate(13 ${y(0.5)}) rotate(-90)`, class: "name" }),
-      );
-    }
-
-    const tip = svg("title");
-    const surface = svg("rect", { x: left, y: top, width, height, class: "surface" }, tip);
-    surface.addEventListener("pointermove", ({ clientX, clientY }) => {
-      const box = surface.getBoundingClientRect();
+    const surface = svg("rect", { x: x(0), y: y(1), width, height, class: "surface" });
+    function read({ clientX, clientY }) {
+      const edges = surface.getBoundingClientRect();
       const index = (share, count) => Math.max(0, Math.min(count - 1, Math.floor(share * count)));
-      const column = index((clientX - box.left) / box.width, columns);
-      const row = index((box.bottom - clientY) / box.height, rows);
-      const where = `${across.name} = ${across.cells[column]}` + (up ? `, ${up.name} = ${up.cells[row]}` : "");
-      tip.textContent = `${where}: ${nameOf(cells[row * columns + column])}`;
-    });
-    plot.replaceChildren(...areas, ...dots, ...labels, ring, surface);
+      const column = index((clientX - edges.left) / edges.width, columns);
+      const row = index((edges.bottom - clientY) / edges.height, rows);
+      const cell = row * columns + column;
+      const where = `${across.name} = ${across.cells[column]}` + (up ? ` and ${up.name} = ${up.cells[row]}` : "");
+      const caveat = (isLimited[cell] === "1" ? ", at a limit" : "") + (known[cell] === "0" ? " (a guess)" : "");
+      byId("readout").textContent = `Where ${where}, ${paint.name} is ${paint.text(cells[cell])}${caveat}.`;
+    }
+    surface.addEventListener("pointermove", read);
+    surface.addEventListener("pointerdown", read);
+    const pattern = svg("pattern", hatch, svg("path", { d: "M1 0v6" }));
+    const covers = [cover(isLimited, "1", "limited"), cover(known, "0", "unknown")];
+    plot.replaceChildren(pattern, ...areas, ...covers, ...circles, ...labels, ring, surface);
 
-    const size = (action) => outlines.get(action)?.length ?? 0;
-    const present = [...new Set([...outlines.keys(), ...map.dots])].sort((a, b) => size(b) - size(a));
-    const named = present.slice(0, MOST_IN_LEGEND).sort((a, b) => a - b);
+    const size = (value) => outlines.get(paint.colour(value)).length;
+    const present = paint.scale ? cells.filter((value) => value === null).slice(0, 1) : [...new Set(cells)];
+    const named = present.sort((a, b) => size(b) - size(a)).slice(0, MOST_IN_LEGEND).sort((a, b) => a - b);
     byId("legend").replaceChildren(
-      ...named.map((action) => html("span", {}, swatch(colourOf(action)), nameOf(action))),
-      present.length > named.length ? `and ${present.length - named.length} more: point at the map` : "",
+      paint.scale?.() ?? "",
+      ...named.map((value) => swatch(paint.colour(value), paint.text(value))),
+      present.length > named.length ? `and ${present.length - named.length} more` : "",
+      isLimited.includes("1") ? mark("limited", "held at a limit") : "",
+      known.includes("0") ? mark("unknown", "pale: a guess, far from any state met") : "",
+      circles.length ? mark("dot", origin === "log" ? "logged states" : "states met") : "",
+      mark("ring", "the step shown above"),
     );
     const held = map.axes.filter((_, index) => !chosen.includes(index)).map((axis) => `${axis.name} = ${axis.held}`);
-    if (map.others) held.push(`and ${map.others} more`);
-    byId("held").textContent = held.length ? `The rest are held at a typical state: ${held.join(", ")}.` : "";
+    const example = held.length ? ` (${held.join(", ")})` : "";
+    byId("held").textContent =
+      held.length || map.others || remembers
+        ? `All else${remembers ? ", its memory too," : ""} is held as at one typical step${example}, and only states like it have dots. ` +
+          "The ringed step may differ in that, and so in its action."
+        : "";
 
     moveRing = () => {
       const [u, v = 0.5] = chosen.map((index) => (marked ? marked[index] : null));
       ring.style.display = u === null || v === null ? "none" : "";
-      filled(ring, { cx: x(u), cy: y(v) }, []);
+      filled(ring, { cx: x(u), cy: y(v) });
     };
     moveRing();
   }
 
-  const names = ({ axes }) => axes.map((index) => map.axes[index].name).join(" × ");
-  picker.append(...map.maps.map((each, value) => html("option", { value }, names(each))));
-  picker.hidden = map.maps.length < 2;
-  picker.addEventListener("change", draw);
+  function offer(select, names) {
+    select.append(...names.map((name, value) => html("option", { value }, name)));
+    select.hidden = names.length < 2;
+    select.addEventListener("change", draw);
+  }
+
+  offer(picker, map.maps.map(({ axes }) => axes.map((index) => map.axes[index].name).join(" × ")));
+  offer(layer, painters.map(({ name }) => name));
+  addEventListener("resize", draw);
   draw();
   return (place) => {
     marked = place;

@@ -1,11 +1,9 @@
-function setUpRuleTable({ colours }) {
-  const body = document.querySelector("#rules tbody");
-  const headings = [...document.querySelectorAll("#rules th")];
+function setUpRuleTable() {
+  const body = byId("lines").tBodies[0];
+  const headings = [...byId("lines").querySelectorAll("th")];
   const rows = [...body.rows];
-
-  for (const cell of body.querySelectorAll(".rule")) {
-    cell.replaceChildren(swatch(colours[cell.dataset.action] ?? "transparent"), ...highlighted(cell.textContent));
-  }
+  for (const code of body.querySelectorAll("code")) code.replaceChildren(...highlighted(code.textContent));
+  if (!byId("filter")) return; // a short list is read in its own order
 
   const collator = new Intl.Collator("en", { numeric: true });
 
@@ -30,5 +28,16 @@ function setUpRuleTable({ colours }) {
   byId("filter").addEventListener("input", ({ target }) => {
     const wanted = target.value.trim().toLowerCase();
     rows.forEach((row, index) => (row.hidden = !texts[index].includes(wanted)));
+    byId("nothing").hidden = rows.some((row) => !row.hidden);
   });
+}
+
+function revealRow(row) {
+  if (row.hidden) {
+    byId("filter").value = "";
+    byId("filter").dispatchEvent(new Event("input"));
+  }
+  document.querySelector("#lines .found")?.classList.remove("found");
+  row.classList.add("found");
+  row.scrollIntoView({ block: "center" });
 }

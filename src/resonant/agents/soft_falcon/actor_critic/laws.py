@@ -8,8 +8,7 @@ from resonant.agents.soft_falcon.actor_critic.actor import Actor
 from resonant.agents.soft_falcon.describe import conditions_of
 from resonant.networks.mixture.passes import CHOICE
 from resonant.networks.soft_art.forward import FLAG, NUMBER
-from resonant.rules.explanation import Part
-from resonant.rules.printer import format_rule
+from resonant.rules.explanation import Part, centred
 from resonant.rules.rule import Rule
 from resonant.spaces.formula import Constant, Formula, Operation, Variable, linear
 from resonant.spaces.task import Task
@@ -20,6 +19,7 @@ SUMMARY = (
 )
 REACH = 1.5  # standard deviations, within which seven of a category's states in eight lie
 MOST_BOUNDS, MOST_TERMS = 4, 8  # in one rule's conditions and in one formula, so that a person can read it
+LEAST_SHARE = 0.005  # of a category that an explanation names: any less would read as 0%
 LEAST_EFFECT = 0.05  # of a term that is shown, against the formula's largest
 
 
@@ -36,8 +36,16 @@ def contributions(task: Task, actor: Actor, outputs: np.ndarray, state: np.ndarr
     shares, numbers = activity[:, CHOICE] / activity[:, CHOICE].sum(), outputs["size"] == 0
     wishes = np.tile(action, (len(actor), 1))
     wishes[:, outputs["part"][numbers]] = (outputs["middle"] + outputs["half"] * activity[:, CHOICE + 1 :])[:, numbers]
-    texts = (format_rule(task, _rule(task, actor, outputs, category)) for category in range(len(actor)))
-    return list(map(Part, texts, shares.tolist(), shares[:, None] * wishes))
+    parts, is_slight, inputs = [], shares < LEAST_SHARE, actor.inputs.table
+    for category in np.flatnonzero(~is_slight).tolist():
+        rule, template, middle = _rule(task, actor, outputs, category), actor.templates[category], np.zeros(len(state))
+        for each, value in zip(inputs, template, strict=True):
+            if each["kind"] == NUMBER or (each["kind"] == FLAG and value > 0.5):
+                middle[each["feature"]] = value if each["kind"] == NUMBER else each["code"]
+        share = float(shares[category])
+        parts.append(Part(centred(task.variables, middle, rule), share, share * wishes[category], rule))
+    rest = Part("distant categories together", float(shares[is_slight].sum()), shares[is_slight] @ wishes[is_slight])
+    return [*parts, rest] if is_slight.any() else parts
 
 
 def _rule(task: Task, actor: Actor, outputs: np.ndarray, category: int) -> Rule:
