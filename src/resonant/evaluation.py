@@ -113,6 +113,7 @@ def evaluate(
     if not is_ours and env is None:
         raise ValueError("a function or a model from elsewhere records no environment; pass one as env=")
     with opened(policy, env) as instance:
+        policy = policy.fitted(instance) if is_ours else policy
         runner = runner_for(policy.task if is_ours else None, instance, max_episode_steps)
         new_actor = partial(policy.actor, draw) if is_ours else partial(foreign_actor, policy, instance, deterministic)
         return Evaluation.of(runner.episodes(new_actor, count, seed))

@@ -46,6 +46,7 @@ def open_policy(arguments: Namespace) -> Policy:
     if arguments.env:
         env, source = make(named_source(arguments, source))
         with env:
+            policy = policy.fitted(env)
             policy.task = policy.task.bind(env).at(env, source)
     elif arguments.env_arg:
         if source is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from resonant import RuleList
+from resonant import RuleList, SoftFalcon, evaluate
 from resonant.rules import columns
 from resonant.rules.parser import parse_formula
 from resonant.spaces.task import Task
@@ -301,3 +301,30 @@ def test_a_large_batch_leaves_multiprocessing_alone(monkeypatch):
     assert (
         RuleList.parse("ELSE u = x", WIDE).predict((states, np.zeros(9000)))[0][:, 0].tolist() == states[:, 0].tolist()
     )
+
+
+class Valve(gymnasium.Env):
+    """It keeps the largest action that it has been given."""
+
+    observation_space = Box(0, 1, (1,), np.float32)
+
+    def __init__(self, kind):
+        self.action_space, self.most = Box(0, 1, (1,), kind), 0.0
+
+    def reset(self, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.most = max(self.most, float(action[0]))
+        return np.zeros(1, np.float32), float(action[0]), True, False, {}
+
+
+def test_a_limit_holds_in_an_environment_of_less_precision():
+    text, last_allowed = "NEVER action > 0.1\nELSE action = ~1", float(np.nextafter(np.float32(0.1), np.float32(0)))
+    listed, agent = RuleList.parse(text, Valve(np.float64)), SoftFalcon(Valve(np.float64), seed=0).insert_rules(text)
+    for policy in listed, agent:
+        assert evaluate(policy, Valve(np.float32), episodes=1).mean == last_allowed
+        assert policy.predict([0.0])[0] == 0.1  # the policy itself is as it was
+    listed.tune(tuned_on := Valve(np.float32), steps=60)
+    agent.env = Valve(np.float32)
+    assert tuned_on.most == agent.learn(steps=5).env.unwrapped.most == last_allowed

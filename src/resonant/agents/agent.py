@@ -182,6 +182,8 @@ class Agent(Learner[S]):
         training_env = TrainingEnv(instance, source, collector.env.stream)
         task = self.task.bind(instance).at(instance, source)
         collector.abandon(self, collector.course)
+        if task.actions.parts != self.task.actions.parts:  # the limits are compiled for the actions' precision
+            self._take(self._advice.insertions, task)
         self.task, collector.env = task, training_env
 
     @property
@@ -325,6 +327,10 @@ class Agent(Learner[S]):
         agent = self.from_snapshot(self.snapshot())
         agent.task, agent._collector.env = self.task, self._collector.env.twin(self.task)
         return agent
+
+    def _copy_for(self, task: Task) -> Self:
+        agent = self.__copy__()
+        return agent._take(agent._advice.insertions, task)
 
     def __deepcopy__(self, _: Any) -> Self:
         return self.__copy__()

@@ -137,6 +137,7 @@ def _trial(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Trial:
                 raise
             trial.notes.append(f"No episode was played: {error}.")
             return trial
+        policy = policy.fitted(instance)
         trial.play = play(policy, instance, seed)
         trial.goal = threshold(task if env is None else task.at(instance, None), instance)
         trial.task_name = instance.unwrapped.spec.id if instance.unwrapped.spec else trial.task_name

@@ -57,11 +57,13 @@ class AdvisedPolicy(Policy):
             return self._greedy_many(states, allowed, draws)
         return super()._decide_rows(states, flags, draws, memories, required=required)
 
-    def _choose_many(self, frames: Frames, draws: np.ndarray) -> None:
-        rows, variables = frames.open_rows(), self.task.variables
+    def _run_many(self, frames: Frames, draws: np.ndarray) -> None:
+        starts, ends, variables = self.program.starts, self.program.ends, self.task.variables
+        rows = frames.run(starts.sense, ends.match).open_rows()
         states = np.ascontiguousarray(frames.values[rows, : len(variables)])
         variables.check_batch(states)
         frames.choose(rows, self._greedy_many(states, frames.allowed(rows), draws[rows]))
+        frames.run(starts.otherwise, ends.remember)
 
     def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
         if (number := frame.match()) >= 0:

@@ -84,7 +84,6 @@ def settle(
             return task, in_words_of(header, task) if header else task
         bound = header.bind(instance).at(instance, source)  # the file's own names and levels hold
         in_words_of(header, replace(task, actions=Actions(task.actions.parts, header.actions.levels)))
-        bound = replace(bound, actions=_in_types_of(bound.actions, task.actions))
         return bound, bound
     finally:
         if instance is not env:
@@ -103,15 +102,6 @@ def in_words_of(header: Task, task: Task) -> Task:
                 f"not {listing(map(part.format, ours))}; set action_levels to match"
             )
     return Task(Features(features), Actions(parts, task.actions.levels), lets=task.lets)
-
-
-def _in_types_of(ours: Actions, theirs: Actions) -> Actions:
-    """A free part is rounded as the environment will round it, or a NEVER line could be broken by that."""
-    parts = [
-        our if levels else replace(our, kind=their.kind, low=their.rounded(our.low), high=their.rounded(our.high))
-        for our, their, levels in zip(ours.parts, theirs.parts, ours.levels, strict=True)
-    ]
-    return Actions(parts, ours.levels, ours.layout)
 
 
 def _renamed(noun: str, ours: Sequence[Feature], theirs: Sequence[Feature], same_id: bool) -> list[Feature]:

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
+import gymnasium
 import numba
 import numpy as np
 
@@ -19,7 +20,7 @@ from resonant.rules.program import Program
 from resonant.rules.rule import Veto
 from resonant.rules.vetoes import CHUNK, Vetoes
 from resonant.rules.workings import workings
-from resonant.spaces.actions import Action
+from resonant.spaces.actions import Action, Actions
 from resonant.spaces.layout import Group
 from resonant.spaces.task import Task
 
@@ -84,8 +85,9 @@ class Policy(ABC):
         It changes only the frame, and may be called from several threads at once.
         """
 
-    def _choose_many(self, frames: Frames, draws: np.ndarray) -> None:  # noqa: B027
-        """Choose in the rows where no written rule has."""
+    def _run_many(self, frames: Frames, draws: np.ndarray) -> None:
+        """A whole step in each row."""
+        frames.run(self.program.starts.sense, self.program.ends.remember)
 
     @abstractmethod
     def _explain(self, frame: Frame, state: np.ndarray, allowed: Any) -> Explanation:
@@ -94,6 +96,17 @@ class Policy(ABC):
     @property
     def uses_past(self) -> bool:
         return bool(self.program.recalled)
+
+    def fitted(self, env: gymnasium.Env) -> Self:
+        """Itself or, where the environment takes actions in less precision, a copy that keeps its limits in that."""
+        ours, parts = self.task.actions, self.task.bind(env).actions.parts
+        if parts == ours.parts:
+            return self
+        return self._copy_for(replace(self.task, actions=Actions(parts, ours.levels, ours.layout)))
+
+    @abstractmethod
+    def _copy_for(self, task: Task) -> Self:
+        """The task differs from its own only in the precision of actions."""
 
     # On observations
 
@@ -224,8 +237,7 @@ class Policy(ABC):
         frames = Frames(program, states, flags)
         if memories is not None:
             frames.values[:, program.cells] = memories
-        self._choose_many(frames.run(program.starts.sense, program.ends.match), draws)
-        frames.run(program.starts.otherwise, program.ends.remember)
+        self._run_many(frames, draws)
         if required and frames.status.any():
             raise frames.failure(int(frames.status.nonzero()[0][0]))
         if memories is not None:

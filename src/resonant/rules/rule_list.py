@@ -266,6 +266,11 @@ class RuleList(Policy):
         """What it decides in consecutive states; see `columns.trace`."""
         return columns.trace(self.program, states, actions, starts, flags)
 
+    def _copy_for(self, task: Task) -> Any:
+        listed = RuleList(task, self.rules, self.vetoes.lines, self.note, self.is_description)
+        listed.source = self.source
+        return listed
+
     def _idle_frame(self) -> Frame:
         try:
             return self._idle.pop()

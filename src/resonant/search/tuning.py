@@ -53,6 +53,8 @@ class Tunable(Protocol):
 
     def actor(self) -> Actor: ...
 
+    def fitted(self, env: Any) -> Any: ...
+
     def with_numbers(self, values: np.ndarray) -> Any: ...
 
     def trace(self, states: np.ndarray, actions: np.ndarray, starts: np.ndarray) -> Any: ...
@@ -144,7 +146,7 @@ def tune(
         arena_for(policy.task, instance, env, seed, jobs, scheduler, progress) as arena,
     ):
         arena.meter.steps += opening
-        return _tuned(arena, policy, rewrite, steps, seconds)
+        return _tuned(arena, policy.fitted(instance), lambda values: rewrite(values).fitted(instance), steps, seconds)
 
 
 def _tuned(

@@ -145,7 +145,8 @@ class Task:
                 raise _differs(f"its {part.name} runs from {part.low:g} to {part.high:g}, not {least:g} to {most:g}")
         if self.features.single_precision != theirs.features.single_precision and any(self.features.single_precision):
             layout = Rounded(layout, self.features.single_precision) if declared else ours
-        actions = Actions(self.actions.parts, self.actions.levels, theirs.actions.layout)
+        parts = list(map(_narrowed, self.actions.parts, self.actions.levels, theirs.actions.parts))
+        actions = Actions(parts, self.actions.levels, theirs.actions.layout)
         return replace(self, features=Features(list(self.features), layout), actions=actions)
 
 
@@ -174,6 +175,13 @@ def starts_within(node: Previous | LastAction, known: list[Feature] | Features, 
         return node.start.value % 1 == 0 and category.low <= node.start.value <= category.high
     other = category_of(node.start, known, actions)
     return other is not None and category.low <= other.low and other.high <= category.high
+
+
+def _narrowed(our: Feature, levels: tuple[float, ...], their: Feature) -> Feature:
+    """A free part is rounded as the environment will round it, or that could take it past a NEVER line."""
+    if levels or their.kind != "float32":
+        return our
+    return replace(our, kind=their.kind, low=their.rounded(our.low), high=their.rounded(our.high))
 
 
 def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:
