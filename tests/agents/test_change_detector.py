@@ -69,3 +69,9 @@ def test_an_alarm_that_later_steps_do_not_bear_out_costs_no_experience(categorie
         assert arrays["rmax.links.count"].sum() > 5000  # of which only 3,000 came after the alarm
     else:
         assert arrays["local_q.oldest"] == 0
+
+
+def test_an_alarm_stands_where_the_policy_then_avoids_what_changed():
+    chance = np.random.default_rng(0)
+    before, changed = steps(chance, 5000, 0.9, exact=True), steps(chance, 1500, 0.9, good=None, exact=True)
+    assert verdicts(before, changed, steps(chance, 4000, 0.0, good=None, exact=True)) == [1]

@@ -43,7 +43,10 @@ class ChangeDetector:
         due, self._due = self._due, last + BLOCK
         if self._earlier >= 0:
             earlier, self._earlier = self._earlier, -1
-            if self._evidence(earlier, self.change, due - PROBATION) < CONFIRMATION:
+            # Agreeing with the old steps is not enough, as a policy that has adapted may avoid whatever changed.
+            # The steps since the alarm must also contradict those that raised it.
+            alarm = due - PROBATION
+            if self._evidence(earlier, self.change, alarm) < CONFIRMATION < self._evidence(self.change, alarm, alarm):
                 self.change = earlier
                 return -1
         elif rows := BLOCK * _length_of_fall(buffer.rows, max(self.change, buffer.first), last):
