@@ -39,6 +39,8 @@ def run(text, xs, task=WIDE):
         ("CHANGE(x)", [0, 2, -5]),
         ("SUM(x, -1, 3)", [1, 3, 1]),
         ("SUM(x, -inf, inf)", [1, 4, 2]),
+        ("SUM(MIN(x*2,5),0,6)", [2, 6, 2]),
+        ("DURATION((x > 0) AND ((x + y) < 5 AND (gear IN (low))))", [1, 0, 0]),
         ("DURATION(x > 0 AND gear = low)", [1, 2, 0]),
         ("PREVIOUS(u) + 60", [60, 100, 100]),
     ],
@@ -76,7 +78,13 @@ def test_functions_and_joined_words_can_still_be_names():
     [
         ("LET a = 2 * geer", 13, "did you mean gear?"),
         ("LET a = b + 1\nLET b = a", 9, "not defined until line 3"),
-        ("LET a = a + 1", 9, "circle"),
+        ("LET a = a + 1", 9, "used in its own definition"),
+        ("LET a = MAX(x, 0,5)", 17, "decimal comma"),
+        ("LET a = PREVIOUS(x * 0,5)", 23, "decimal comma"),
+        ("IF NOT x > 1 THEN u = 1", 8, "turn the comparison round"),
+        ("ELSE IF x > 1 THEN u = 1", 9, "write IF alone"),
+        ("IF x > 1 THEN u = 1 ELSE u = 0", 21, "a line of its own"),
+        ("u = x", 1, "start the line with ELSE"),
         ("LET x = 1", 5, "already taken"),
         ("LET a = gear + 1", 9, "gear is a category"),
         ("LET a = CHANGE(gear)", 16, "gear is a category"),
@@ -141,7 +149,7 @@ def test_a_formula_with_no_value_names_its_line_and_changes_nothing(formula, cau
     ],
 )
 def test_a_forbidden_value_becomes_the_nearest_allowed(space, text, expected):
-    assert run(text, [1], task_of(space, {"u": ()})) == float(expected)
+    assert run(text, [1], task_of(space)) == float(expected)
 
 
 def test_limits_on_levels_mean_what_they_say():

@@ -1,5 +1,6 @@
 """From parsed text to formulas."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from math import isinf
@@ -8,7 +9,7 @@ from typing import Any
 from resonant.messages import suggestion
 from resonant.rules.printer import ANY_NUMBER
 from resonant.rules.scope import Scope, folded
-from resonant.rules.syntax import Mistake, Node, Token, is_number, number, spelling
+from resonant.rules.syntax import DECIMAL_COMMA, Mistake, Node, Token, first_token, is_number, number, spelling
 from resonant.spaces.features import Feature
 from resonant.spaces.formula import (
     MAX_DEPTH,
@@ -38,6 +39,7 @@ _USES = {  # each function's least and most arguments, and an example
     "SUM": (3, 3, "SUM(x, low, high)"),
     "DURATION": (1, 1, "DURATION(x > 0)"),
 }
+_WHOLE_AND_COMMA = re.compile(r"(?<![\w.])\d+,\Z")
 _TOO_DEEP = f"this formula nests more than the limit of {MAX_DEPTH} operations; name a piece of it with LET"
 
 
@@ -52,7 +54,7 @@ class FormulaReader(ABC):
         self.parts = Scope("action part", task.actions.parts, text)
         self.later: dict[str, int] = {}  # the line of each LET name that has yet to be read
         self.tunes_all = False  # whether numbers with no ~ count as marked
-        self._level = 0
+        self._text, self._level = text, 0
 
     def formula(self, piece: Any) -> Formula:
         """A formula, which may also be a category's present or earlier value."""
@@ -99,9 +101,10 @@ class FormulaReader(ABC):
         if self.variables.names.find(token) is None:
             name = spelling(token)
             if line := self.later.get(folded(name)):
+                cause = "is used in its own definition" if line == token.line else f"is not defined until line {line}"
                 raise Mistake(
                     token,
-                    f"{name} is not defined until line {line}; a formula may use only earlier LET names, so that "
+                    f"{name} {cause}; a formula may use only earlier LET names, so that "
                     "definitions cannot form a circle (SUM keeps a running total)",
                 )
             if self.parts.find(token) is not None:
@@ -153,6 +156,10 @@ class FormulaReader(ABC):
         is_condition = isinstance(pieces[0], Node) and pieces[0].kind == "conditions"
         if not least <= len(pieces) <= most or (name == "DURATION" and not is_condition):
             raise Mistake(token, f"{name} is written as in {example}")
+        for piece in pieces[1:] if len(pieces) > least else ():  # the call would also do with one comma fewer
+            at = first_token(piece).start_pos or 0
+            if self._text[at].isdigit() and _WHOLE_AND_COMMA.search(self._text, max(at - 40, 0), at):
+                raise Mistake(at - 1, DECIMAL_COMMA)
         if name == "DURATION":
             return Duration(self.conditions(pieces[0]))
         if name == "PREVIOUS":

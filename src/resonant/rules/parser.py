@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from resonant.rules.action_reader import ActionReader
 from resonant.rules.condition_reader import ConditionReader
 from resonant.rules.declarations import read_header, settle, version_of
+from resonant.rules.garbage import uncollected
 from resonant.rules.lowering.routine import lower
 from resonant.rules.rule import MAX_RULES, Limit, Rule, Veto
 from resonant.rules.scope import folded
@@ -32,6 +33,7 @@ class Parsed(NamedTuple):
     is_description: bool
 
 
+@uncollected()
 def parse(
     text: str, env: Env | Task | None, origin: str, naming: dict[str, Any], tune_all_but: set[str] | None = None
 ) -> Parsed:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from resonant.rules.assembler import Assembler
+from resonant.rules.garbage import uncollected
 from resonant.rules.lowering.routine import Stages, lower
 from resonant.rules.lowering.statements import CHOICE, RULE
 from resonant.rules.machine import DIVIDE, JUMP, ROOT
@@ -22,6 +23,7 @@ from resonant.spaces.task import Task
 class Program:
     """What changes from step to step is in a frame: an array of `size` numbers that the slices here point into."""
 
+    @uncollected()
     def __init__(self, task: Task, rules: Sequence[Rule] = (), vetoes: Sequence[Veto] = ()) -> None:
         self.task, self.rules, self.vetoes = task, rules, vetoes
         routine, actions, count = lower(task, rules, vetoes), task.actions, len(task.variables)

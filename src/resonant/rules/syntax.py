@@ -127,20 +127,30 @@ _EXPECTED = {
     "_COMMA": "a comma",
     "_END": "the end of the line",
 }
+_NO_POWERS = "there are no powers; write x * x, or SQRT(x)"
 _UNSAID = {"$END", "NUMBER", "FUNCTION", "SIGN", "ARITHMETIC", "_WORTH", "_OPEN"}
+_HABITS = [  # from other notations: what stands before the place where reading stopped, what stands at it, and the fix
+    (r"\d", r",\d", DECIMAL_COMMA),
+    ("", r"or\b|\|\|", "there is no OR; write two rules, or a set such as x IN (1, 2)"),
+    ("", "&", "join conditions with AND"),
+    (r"\b(if|and) +not *", "", "NOT stands only in NOT IN; turn the comparison round, as in x <= 1 or x != 1"),
+    (r"\belse +if *", "", "write IF alone; a rule has its turn only where none above it has decided"),
+    ("", r"elsif\b|elif\b|elseif\b", "write IF; a rule has its turn only where none above it has decided"),
+    (r"\S +", r"else\b", "ELSE starts a line of its own"),
+    (r"(\A|\n) *", r"\w+ *=", "to set an action, start the line with ELSE; to name a value, with LET"),
+    ("=", "[<>]", "write <= or >=, with the = last"),
+    ("", r"\^", _NO_POWERS),
+    (r"\*", r"\*", _NO_POWERS),
+    ("", "~", "~ can only stand before a number, as in ~0.5"),
+]
 
 
 def _diagnosis(text: str, at: int, accepted: set[str]) -> Mistake:
     found = "".join(_NEXT_WORD.findall(text[at : at + 60])[:1]).translate(_SHOW)
     keywords = sorted(name.strip("_") for name in accepted - _UNSAID - set(_EXPECTED))
-    if at and re.fullmatch(r"\d,\d", text[at - 1 : at + 2]):
-        return Mistake(at, DECIMAL_COMMA)
-    if found.casefold() == "or":
-        return Mistake(at, "there is no OR; write two rules, or a set such as x IN (1, 2)")
-    if found == "^" or text[at - 1 : at + 1] == "**":
-        return Mistake(at, "there are no powers; write x * x, or SQRT(x)")
-    if found == "~":
-        return Mistake(at, "~ can only stand before a number, as in ~0.5")
+    for before, after, message in _HABITS:
+        if re.search(rf"(?i){before}\Z", text[max(at - 60, 0) : at]) and re.match(f"(?i){after}", text[at : at + 60]):
+            return Mistake(at, message)
     if found in ("\N{REPLACEMENT CHARACTER}", "\0"):
         return Mistake(at, "this is not UTF-8 or UTF-16 text; save the file as UTF-8")
     if found in "\"'" and "NUMBER" in accepted:

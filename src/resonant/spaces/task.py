@@ -74,11 +74,6 @@ class Task:
                 lets.append(Let(name, formula))
         return replace(self, lets=tuple(lets))
 
-    def continuous(self) -> Task:
-        """The task with no levels on the numeric parts of its actions."""
-        parts = self.actions.parts
-        return replace(self, actions=Actions(parts, choose_levels(parts, continuous=True), self.actions.layout))
-
     @classmethod
     def from_env(cls, env: gymnasium.Env, source: Source | None = None, **naming: Any) -> Task:
         return cls.from_spaces(*spaces_of(env), known=known_names(env), **naming).at(env, source)
@@ -189,8 +184,13 @@ def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:
 
 
 def _named_parts(parts: list[Feature], names: Names) -> list[Feature]:
-    """Names are those of the actions where there is one discrete part, and otherwise those of the parts."""
+    """Names are those of the actions where there is one discrete part, and otherwise those of the parts.
+
+    One name for a range of whole numbers is that of the part.
+    """
     if len(parts) == 1 and not parts[0].is_real and not isinstance(names, str | dict):
+        if parts[0].kind == "integer" and parts[0].low < parts[0].high and len(names) == 1:
+            return renamed(parts, names, "action_names")
         return [replace(parts[0], labels=tuple(names))]
     return renamed(parts, names, "action_names")
 
