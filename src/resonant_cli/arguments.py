@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from typing import NoReturn
 
 AGENTS = ("soft-falcon", "falcon", "kohonen")
-ENV_HELP = "minefield, maze, a Gymnasium id, or module:Env-v0 for your own task"
+ENV_HELP = "tank, room, minefield, maze, a Gymnasium id, or module:Env-v0 for your own task"
 
 
 class Parser(ArgumentParser):

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from resonant.messages import suggestion
 
-SHORT_NAMES = {"minefield": "resonant/Minefield-v0", "maze": "resonant/Maze-v0"}
+SHORT_NAMES = {name: f"resonant/{name.title()}-v0" for name in ("minefield", "maze", "tank", "room")}
 PASS_IT = "pass it (--env on the command line, env= in Python)"
 
 # Wrappers that change nothing that an agent sees, or that `gymnasium.make` puts back by itself.
