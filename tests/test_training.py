@@ -29,6 +29,7 @@ def test_with_no_budget_it_keeps_the_best_state_when_learning_levels_off(tmp_pat
 
     outcome = resonant.train(agent, out=tmp_path / "model", progress=spoil)
     assert outcome.ending == "levelled off"
+    assert outcome.verdict().score.mean == 0.5 > outcome.verdict().random.mean
     assert outcome.agent.steps == resonant.load(tmp_path / "model").steps < 1100 < 4000 <= agent.steps
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
-from resonant.experience.environments import opened
+from resonant.experience.environments import frozen, opened
 from resonant.experience.foreign import foreign_actor
 from resonant.experience.runner import Actor, Episode, Runner
 from resonant.experience.vector import VectorRunner
@@ -24,6 +24,7 @@ from resonant.spaces.task import Task
 
 ENDINGS = {"terminated": "ended by the task", "truncated": "at the time limit", "capped": "cut short by our cap"}
 CLEAR = 2.0  # standard errors by which a score must lead to be called better
+OVERRUN = 25  # times its steps, past which a score settles for fewer episodes than it wanted, as they are very long
 
 
 @dataclass(frozen=True)
@@ -103,20 +104,29 @@ def evaluate(
     seed: int | None = None,
     deterministic: bool = True,
     max_episode_steps: int | None = None,
+    progress: Callable[[int], Any] | None = None,
 ) -> Evaluation:
     """Score an agent or a rule list, on the task that it was made for unless another is given.
 
     A function from an observation to an action, or an object with Stable-Baselines3's `predict`, needs the `env`.
+    `progress` is told the number of episodes played, after each.
     """
     count, seed = whole_number("episodes", episodes, least=1), None if seed is None else whole_number("seed", seed)
     is_ours, draw = isinstance(policy, Policy), None if deterministic else Random(seed).random
     if not is_ours and env is None:
         raise ValueError("a function or a model from elsewhere records no environment; pass one as env=")
-    with opened(policy, env) as instance:
+
+    def counted(played: Iterator[Episode]) -> Iterator[Episode]:
+        for number, episode in enumerate(played, 1):
+            yield episode
+            if progress:
+                progress(number)
+
+    with opened(policy, env) as instance, frozen(instance):
         policy = policy.fitted(instance) if is_ours else policy
         runner = runner_for(policy.task if is_ours else None, instance, max_episode_steps)
         new_actor = partial(policy.actor, draw) if is_ours else partial(foreign_actor, policy, instance, deterministic)
-        return Evaluation.of(runner.episodes(new_actor, count, seed))
+        return Evaluation.of(counted(runner.episodes(new_actor, count, seed)))
 
 
 def runner_for(task: Task | None, env: Any, max_episode_steps: int | None = None) -> Runner | VectorRunner:
@@ -133,10 +143,11 @@ def score(
         for count, episode in enumerate(played, 1):
             yield episode
             spent += len(episode.rewards)
-            if spent >= steps and (count >= episodes[0] or spent >= 25 * steps):  # the latter for very long episodes
+            if spent >= steps and (count >= episodes[0] or spent >= OVERRUN * steps):
                 return
 
-    return Evaluation.of(enough(runner.episodes(new_actor, episodes[1], seed)))
+    with frozen(runner.env):
+        return Evaluation.of(enough(runner.episodes(new_actor, episodes[1], seed)))
 
 
 def random_play(

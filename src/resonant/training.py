@@ -20,6 +20,12 @@ FIRST_CHECK = 1000  # steps; later checks come each time that the run has grown 
 CHECK_GROWTH = 0.2
 PATIENCE = 50_000  # steps without a gain, at the least, before learning has levelled off
 PATIENCE_WHILE_FLAT = 300_000  # while every check has scored the same, a sparse reward may be still to find
+LEAST_GAIN = 0.002  # of the climb so far; without it, a task with no noise would go on for ever smaller gains
+
+# The fewest and the most episodes of each kind of score, and the steps within which it plays as many as it can.
+CHECK_EPISODES, CHECK_STEPS = (10, 2000), 4000  # or half the steps since the last, so checks take a third of a long run
+PROOF_EPISODES, PROOF_STEPS = (100, 1000), 20_000  # Gymnasium's thresholds are for the mean of 100 episodes
+VERDICT_EPISODES, VERDICT_STEPS = (3, 100), 75_000  # enough for 100 episodes of most tasks, and their random play
 
 Ending = Literal["budget spent", "solved", "levelled off", "stopped"]
 
@@ -33,6 +39,13 @@ class Progress(NamedTuple):
 class Outcome(NamedTuple):
     agent: Agent  # at its best evaluation in a run with no budget, and otherwise the one that was passed
     ending: Ending
+
+    def verdict(self, steps: float = inf) -> Verdict:
+        """The agent beside random play, on fresh episodes of its own environment that take about so many steps."""
+        agent, steps = self.agent, min(steps, VERDICT_STEPS)
+        runner, seed = runner_for(agent.task, agent.pause()), agent.seed + 10**9  # far from the seeds of the checks
+        own = score(runner, agent.actor, seed, VERDICT_EPISODES, steps * 2 / 3)
+        return Verdict(own, random_play(agent, runner, seed, VERDICT_EPISODES, steps / 3))
 
 
 def train(
@@ -50,7 +63,8 @@ def train(
     `progress` is called up to ten times a second, and stops the run by returning False.
     """
     destination = out if out is None or isinstance(out, Destination) else Destination(out)
-    is_continuation = destination is not None and destination.holds(agent.name, agent.seed, agent.steps)
+    identity = agent.name, agent.seed, agent.steps, agent.history.returns
+    is_continuation = destination is not None and destination.holds(*identity)
     run = _Run(agent, destination, progress)
     with exiting_cleanly():
         try:
@@ -61,13 +75,6 @@ def train(
                 run.save(may_replace=is_continuation and isinstance(error, KeyboardInterrupt | SystemExit))
             raise
     return Outcome(agent.rewound(run.best.snapshot) if run.best else agent, ending)
-
-
-def judge(agent: Agent, steps: float) -> Verdict:
-    """The agent beside random play, on fresh episodes of its own environment that take about so many steps."""
-    runner, seed = runner_for(agent.task, agent.pause()), agent.seed + 10**9
-    own = score(runner, agent.actor, seed, (3, 100), steps * 2 / 3)
-    return Verdict(own, random_play(agent, runner, seed, (3, 100), steps / 3))
 
 
 class _Best(NamedTuple):
@@ -114,19 +121,20 @@ class _Run:
             is_stopped = due > 0 and self.learn(None, None, None, due) == "stopped"
             interval = max(FIRST_CHECK, int(CHECK_GROWTH * self.steps))
             # Every check starts from the same seed, so that two of them differ by the agent more than by luck.
-            check = self._score(agent.seed + 1, (10, 2000), max(4000, interval // 2))
+            check = self._score(agent.seed + 1, CHECK_EPISODES, max(CHECK_STEPS, interval // 2))
             if self.best is None or check.mean >= self.best.mean:
                 self.best = _Best(check.mean, agent.snapshot())
             if is_stopped:
                 return "stopped"
             if goal is not None and check.mean >= goal and not check.ending_counts["capped"]:
-                again = self._score(agent.seed + 2 + agent.steps, (100, 1000), 20_000)
+                again = self._score(agent.seed + 2 + agent.steps, PROOF_EPISODES, PROOF_STEPS)
                 if again.mean - again.standard_error >= goal and not again.ending_counts["capped"]:
                     self.best = _Best(again.mean, agent.snapshot())
                     return "solved"
             worst = min(worst, check.mean)
             if check.mean > to_beat:
-                to_beat, gained_at = check.mean + max(check.standard_error, 0.002 * (check.mean - worst)), self.steps
+                to_beat = check.mean + max(check.standard_error, LEAST_GAIN * (check.mean - worst))
+                gained_at = self.steps
             patience = PATIENCE_WHILE_FLAT if worst == self.best.mean else PATIENCE
             if self.steps - gained_at >= max(patience, gained_at):
                 return "levelled off"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from resonant.agents import load
+from resonant.experience.environments import remade
 from resonant.messages import literal
 from resonant.rules.policy import Policy
 from resonant.spaces.source import Source, make
@@ -51,6 +52,8 @@ def open_policy(arguments: Namespace) -> Policy:
     elif arguments.env_arg:
         if source is None:
             raise ValueError(f"{arguments.file} records no environment for --env-arg to change; pass --env too")
+        if source.sample is not None:  # or changes that were made by hand would be dropped without a word
+            remade(policy.task).close()
         policy.task = replace(policy.task, source=Source(source.id, source.args | keywords(arguments.env_arg)))
     return policy
 

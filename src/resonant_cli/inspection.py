@@ -4,13 +4,10 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from random import Random
 
+from resonant import evaluation
 from resonant.agents.agent import Agent
 from resonant.evaluation import Evaluation
-from resonant.experience.environments import opened
-from resonant.experience.runner import Episode, Runner
 from resonant.rules.policy import Policy
 from resonant.rules.printer import printable
 from resonant.rules.rule_list import RuleList
@@ -26,7 +23,7 @@ def evaluate(arguments: Namespace) -> None:
         screen = sys.stderr if arguments.json else sys.stdout
         result = Evaluation.of(watch(policy, arguments.episodes or 3, arguments.seed, greedy, screen))
     else:
-        result = Evaluation.of(_played_with_progress(policy, arguments.episodes or 100, arguments.seed, greedy))
+        result = _scored_with_progress(policy, arguments.episodes or 100, arguments.seed, greedy)
     if not arguments.json:
         print(f"{result}; {result.outline}")
         return
@@ -35,13 +32,12 @@ def evaluate(arguments: Namespace) -> None:
     print(json.dumps(summary | episodes | {"endings": result.ending_counts}))
 
 
-def _played_with_progress(policy: Policy, episodes: int, seed: int, greedy: bool) -> Iterator[Episode]:
-    draw = None if greedy else Random(seed).random
-    with opened(policy) as env, progress_bar("Evaluating") as show:
-        played = Runner(policy.task, env).episodes(lambda: policy.actor(draw), episodes, seed)
-        for finished, episode in enumerate(played, 1):
-            yield episode
-            show(finished / episodes, f"{finished} of {episodes} episodes")
+def _scored_with_progress(policy: Policy, episodes: int, seed: int, greedy: bool) -> Evaluation:
+    def report(played: int) -> None:
+        show(played / episodes, f"{played} of {episodes} episodes")
+
+    with progress_bar("Evaluating") as show:
+        return evaluation.evaluate(policy, None, episodes, seed, greedy, progress=report)
 
 
 def rules(arguments: Namespace) -> None:

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from argparse import Namespace
+from math import inf
 from pathlib import Path
 from statistics import fmean
 from time import monotonic
@@ -20,7 +21,7 @@ from resonant_cli.inputs import check_output, keywords, named_source
 from resonant_cli.watching import render_mode, watch
 
 SHOWN_OVERRULED = 10
-SCORING_STEPS = 75_000  # enough for 100 episodes of most tasks, and their random play
+FIRST_SHOW, SHOW_GROWTH = 300, 4  # steps; learning slows down, so the episodes to watch come ever further apart
 
 
 def train(arguments: Namespace) -> None:
@@ -37,7 +38,7 @@ def train(arguments: Namespace) -> None:
         render_mode(agent)
     started, first_step = monotonic(), agent.steps
     try:
-        result, ending = _run(agent, arguments, destination)
+        result, ending = outcome = _run(agent, arguments, destination)
     except BaseException:
         if destination.saved_to:
             notice(f"Saved what was learnt to {destination.saved_to}")
@@ -49,7 +50,7 @@ def train(arguments: Namespace) -> None:
     _print_overruled(result)
     if spent:
         # Whoever sets a budget may have a slow simulator, so scoring stays in proportion to it.
-        verdict = training.judge(result, min(spent / 2, SCORING_STEPS) if ending == "budget spent" else SCORING_STEPS)
+        verdict = outcome.verdict(spent / 2 if ending == "budget spent" else inf)
         print(verdict.text("Score on fresh episodes"))
         print(f"Scoring took {sum(each.lengths.sum() for each in verdict):,} more steps.")
     if arguments.render:
@@ -58,7 +59,7 @@ def train(arguments: Namespace) -> None:
 
 
 def _run(agent: Agent, arguments: Namespace, destination: Destination) -> training.Outcome:
-    show_at = 300
+    show_at = FIRST_SHOW
 
     def report(progress: training.Progress) -> None:
         nonlocal show_at
@@ -67,7 +68,7 @@ def _run(agent: Agent, arguments: Namespace, destination: Destination) -> traini
         status += f", recent return {fmean(recent):.4g}" if recent else ""
         show(progress.fraction, status + ("" if progress.best is None else f", best check {progress.best:.4g}"))
         if arguments.render and progress.steps >= show_at:
-            show_at = 4 * progress.steps
+            show_at = SHOW_GROWTH * progress.steps
             _show(agent)
 
     budget = {"episodes": arguments.episodes, "seconds": arguments.seconds}
@@ -85,7 +86,8 @@ def _new(arguments: Namespace) -> Agent:
 def _resumed(arguments: Namespace) -> Agent:
     agent = load(arguments.resume)
     asked = {"agent": arguments.agent, "seed": arguments.seed, **keywords(arguments.set)}
-    kept = {"agent": agent.name, "seed": agent.seed, **vars(agent.settings)}
+    kept = {"agent": agent.name, "seed": agent.seed, "max_episode_steps": agent.task.max_episode_steps}
+    kept |= vars(agent.settings)
     for name, value in asked.items():
         if value is not None and value != kept.get(name):
             raise ValueError(f"a resumed model keeps its agent, seed and settings; leave out {name}, or start afresh")
@@ -112,7 +114,7 @@ def _print_overruled(agent: Agent) -> None:
 def _print_next_steps(arguments: Namespace, path: str, ending: str) -> None:
     model, env = shlex.quote(path), shlex.quote(arguments.env)
     target = f"{model} --env {env}" if ":" in env else model
-    steps = [f"rules {target} --max-rules 8", f"evaluate {target} --render", f"report {target} --out report.html"]
+    steps = [f"rules {target} --max-rules 8", f"evaluate {target}", f"report {target} --out report.html"]
     if ending != "solved":
         steps.append(f"train {env} --resume {model} --steps 100000")
     print("Try next:", *(f"  resonant {step}" for step in steps), sep="\n")

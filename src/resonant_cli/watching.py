@@ -38,7 +38,7 @@ def watch(
 
     def showing(state: Any, mask: Any) -> Any:
         action = actor(state, mask)
-        show(policy.task.actions.names[action])
+        show(policy.task.actions.format(action))
         return action
 
     try:

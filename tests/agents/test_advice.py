@@ -91,11 +91,12 @@ def test_the_newest_advice_decides_and_is_listed_first(kind, tmp_path):
     assert [rule.action for rule in agent.rules().rules] == [each.rule.action for each in agent.standings()] == [2, 0]
 
 
-def test_a_file_inserted_again_replaces_what_it_held(kind, tmp_path):
+@pytest.mark.parametrize("given", [Path, lambda path: resonant.RuleList.load(path, Wages())])
+def test_a_file_inserted_again_replaces_what_it_held(kind, given, tmp_path):
     (path := tmp_path / "advice.rules").write_text("NEVER 0\nIF x0 = 0 THEN 1\nIF x0 = 1 THEN 2")
     kind(Wages()).insert_rules("NEVER 1 IF x0 = 4").insert_rules(path).save(tmp_path / "model")
     path.write_text("IF x0 = 0 THEN 0")
-    agent = resonant.load(tmp_path / "model").insert_rules(path)
+    agent = resonant.load(tmp_path / "model").insert_rules(given(path))
     assert agent.predict(0)[0] == 0 and len(agent.standings()) == len(agent.vetoes.lines) == 1
     assert str(tmp_path).encode() not in (tmp_path / "model").read_bytes()
 

@@ -109,8 +109,44 @@ def test_let_names_change_no_decision_and_are_saved(kind, task, text):
     agent.insert_rules(text).insert_rules(text)
     assert np.mean(copy.copy(agent).decide_many(states) == before) > 0.995  # rounding may turn a near tie
     assert len(agent.learn(300).task.variables) == states.shape[1] + text.count("LET")
-    with pytest.raises(ValueError, match="already defined"):
-        agent.insert_rules(text.replace("=", "= 2 *"))
+
+
+@pytest.mark.parametrize("task", ["CartPole-v1", "FrozenLake-v1", "Pendulum-v1"])
+def test_a_file_whose_let_line_was_edited_replaces_the_old_formula(kind, task, tmp_path):
+    agent, path = kind(task, seed=0), tmp_path / "advice.rules"
+    count = len(agent.task.features)
+    path.write_text("LET a = 1\nLET b = a + 1")
+    agent.insert_rules(path).learn(150)
+    path.write_text("LET half = 0.5\nLET a = 3 * half\nLET b = a + 1")  # with a new name above the old ones
+    assert agent.insert_rules(path).seen.states[:, count:].tolist() == [[1.5, 2.5, 0.5]] * 150
+    path.write_text("LET half = 0.5\nLET a = 0 * SUM(1, 0, 9)\nLET b = a + 1")
+    agent = copy.copy(agent.insert_rules(RuleList.load(path, task))).learn(50)
+    assert agent.steps == 200 and agent.seen.states[-1, count:].tolist() == [0, 1, 0.5]
+
+
+def test_exact_states_keep_their_values_under_a_new_formula():
+    agent = resonant.SoftFalcon("MountainCar-v0", seed=0, categories="exact").insert_rules("LET a = position").learn(99)
+    before, count = agent.action_values(agent.seen.states, agent.seen.allowed), agent.n_categories
+    agent.insert_rules("LET a = 5 - position")
+    assert (agent.action_values(agent.seen.states, agent.seen.allowed) == before).all() and agent.n_categories == count
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("LET a = 2", "earlier lines use it"),
+        ("LET c = c + 1", "by itself"),
+        ("LET d = c\nLET c = d", "by itself"),
+        ("LET c = PREVIOUS(x0)", "another kind"),
+        ("LET c = 2\nLET c = 3", "already taken"),
+    ],
+)
+def test_a_new_formula_never_changes_a_line_in_force(text, reason):
+    agent = resonant.Falcon.from_spaces(Discrete(2), Discrete(2))
+    task = agent.insert_rules("LET a = 1\nLET b = a\nLET c = 1\nNEVER 0 IF b = 1").task
+    with pytest.raises(ValueError, match=reason):
+        agent.insert_rules(text)
+    assert agent.task is task and agent.predict(0)[0] == 1
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -2,9 +2,13 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
+import gymnasium
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Discrete
 
 import resonant
 import toy_tasks
@@ -109,7 +113,36 @@ def test_a_verdict_stands_beside_random_play_and_scoring_keeps_in_proportion(run
 
 def test_random_play_keeps_to_the_never_lines(run):
     Path("left.rules").write_text("NEVER push_left")
-    printed = run("train CartPole-v1 --agent falcon --steps 300 --rules left.rules")
+    printed = run("train CartPole-v1 --agent falcon --steps 300 --seed 0 --rules left.rules")
     assert "Random play: mean return 9." in printed and "no better than random" in printed
     run("train CartPole-v1 --resume cartpole.resonant --withdraw-rules --seconds 0.01 --out free.resonant")
     assert not resonant.load("free.resonant").vetoes.lines
+
+
+@pytest.mark.parametrize("mode", ["ansi", "rgb_array"])
+def test_a_continuous_task_can_be_watched_as_text_or_as_pictures(run, mode, monkeypatch):
+    shown = []
+
+    class Valve(toy_tasks.Noise):
+        metadata = {"render_modes": [mode], "render_fps": 30}  # noqa: RUF012
+
+        def __init__(self, render_mode=None):
+            super().__init__(Discrete(1), Box(0, 1, (1,)))
+            self.render_mode = render_mode
+
+        def render(self):
+            return "a valve"
+
+    monkeypatch.setattr(gymnasium.wrappers.HumanRendering, "_render_frame", lambda _: shown.append(1))
+    monkeypatch.setitem(gymnasium.registry, "Valve-v0", EnvSpec("Valve-v0", Valve))
+    Path("half.rules").write_text("ELSE action = 0.5")
+    with warnings.catch_warnings(action="ignore"):  # Gymnasium says that it opens the window itself
+        printed = run("evaluate half.rules --env Valve-v0 --render --episodes 1")
+    assert ("a valve\naction = 0.5" in printed) if mode == "ansi" else shown
+
+
+def test_a_keyword_does_not_hide_that_the_task_was_changed_by_hand(run):
+    env = gymnasium.make("CartPole-v1")
+    env.unwrapped.force_mag = -10
+    resonant.Falcon(env).learn(20).save("m.resonant")
+    assert "may differ" in run("evaluate m.resonant --env-arg sutton_barto_reward=true", status=1)

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from gymnasium.vector import SyncVectorEnv
 
 import resonant
 from resonant.evaluation import threshold
@@ -119,11 +120,27 @@ class Doubled(gymnasium.Wrapper):
         return 2 * self.env.reset(**keywords)[0], {}
 
 
+class Speedometer(gymnasium.Wrapper):
+    """It scales only the velocity, which starts at 0."""
+
+    def reset(self, **keywords):
+        return self.env.reset(**keywords)[0] * np.float32([1, 100]), {}
+
+
+class Listener(gymnasium.Wrapper):
+    def reset(self, **keywords):
+        return self.env.reset(**keywords)
+
+
 @pytest.mark.parametrize(
     ("wrap", "name"),
     [
         (wrappers.NormalizeObservation, "x0"),
         (Doubled, "x0"),
+        (Speedometer, "x0"),
+        (Listener, "position"),
+        (lambda env: wrappers.vector.RecordEpisodeStatistics(SyncVectorEnv([lambda: env])), "position"),
+        (lambda env: SyncVectorEnv([lambda: env, lambda: Doubled(env)]), "x0"),
         (lambda env: wrappers.TransformObservation(env, np.negative, None), "x0"),
         (wrappers.NormalizeReward, "position"),
         (gymnasium.Wrapper, "position"),
@@ -140,3 +157,36 @@ def test_no_rules_are_made_in_units_that_drift():
             make_rules()
     env.update_running_mean = False
     assert len(agent.rules())
+
+
+def test_drifting_units_are_found_within_a_vector_in_a_saved_model_and_in_a_new_environment(tmp_path):
+    def drifting():
+        return wrappers.NormalizeObservation(gymnasium.make("MountainCar-v0"))
+
+    saved = reopened(resonant.Falcon(drifting()).learn(50), tmp_path)
+    advised = resonant.Falcon("MountainCar-v0").insert_rules("NEVER coast IF position > 0")
+    within = resonant.Falcon(SyncVectorEnv([drifting]))
+    for make_rules in (saved.rules, saved.compact, within.rules, lambda: setattr(advised, "env", drifting())):
+        with pytest.raises(ValueError, match="NormalizeObservation keeps changing"):
+            make_rules()
+
+
+def test_a_score_leaves_running_normalisation_as_it_was():
+    env = wrappers.NormalizeReward(wrappers.NormalizeObservation(gymnasium.make("CartPole-v1")))
+    agent = resonant.Falcon(env, seed=0).learn(100)
+    counts = env.return_rms.count, env.env.obs_rms.count
+    assert returns(agent) == returns(agent) and counts == (env.return_rms.count, env.env.obs_rms.count)
+    assert env.update_running_mean and env.env.update_running_mean
+
+
+def test_the_time_limit_that_is_recorded_is_the_one_that_held(tmp_path):
+    lengthened = gymnasium.make("MountainCar-v0")
+    assert lengthened.spec.max_episode_steps == 200
+    lengthened._max_episode_steps = 250
+    for env, steps in (lengthened, 250), (wrappers.TimeLimit(gymnasium.make("MountainCar-v0"), 250), 200):
+        assert returns(reopened(resonant.Falcon(env, seed=0).learn(5), tmp_path)) == [-steps] * 3
+
+
+def test_a_copy_of_a_list_keeps_the_users_environment():
+    env = gymnasium.make("CartPole-v1")
+    assert copy.deepcopy(resonant.RuleList.parse(BALANCE, env)).task.env is env

@@ -130,3 +130,21 @@ def test_a_function_and_a_model_from_elsewhere_are_scored_by_the_same_referee():
         assert resonant.evaluate(policy, "CartPole-v1", 3, seed=1).returns.tolist() == expected
     with pytest.raises(ValueError, match="env="):
         resonant.evaluate(Recurrent())
+
+
+def test_an_environment_with_numpys_older_generator_can_be_saved(tmp_path):
+    class Legacy(Treadmill):
+        def reset(self, *, seed=None, options=None):
+            self.np_random = np.random.RandomState(seed)
+            return 0, {}
+
+    gymnasium.register("Legacy-v0", entry_point=Legacy)
+    resonant.Falcon("Legacy-v0").learn(3).save(tmp_path / "model")
+    assert resonant.load(tmp_path / "model").learn(3).steps == 6
+
+
+def test_a_loop_of_the_users_own_does_not_inherit_an_unfinished_episode():
+    agent = resonant.Falcon("Treadmill-v0", seed=0).insert_rules("NEVER 0 IF SUM(1, 0, 9) = 1\nELSE 0\nELSE 1").learn(4)
+    assert agent.act(0) == 1
+    agent.observe(1.0, 0, True, False)
+    assert agent.history.lengths == [1]

@@ -5,11 +5,12 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, Tuple
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 import resonant
 from resonant.agents import AGENTS, agent_type
+from toy_tasks import Noise
 
 
 class Counter(gymnasium.Env):
@@ -41,7 +42,7 @@ class BaselinesVector:
 
     def __init__(self, makers):
         self.envs, self.num_envs, self.unwrapped = [make() for make in makers], len(makers), self
-        self.observation_space, self.action_space = Counter.observation_space, Counter.action_space
+        self.observation_space, self.action_space = self.envs[0].observation_space, self.envs[0].action_space
         self.reset_infos = [{}] * len(makers)
 
     def seed(self, seed):
@@ -96,3 +97,31 @@ def test_environments_in_other_processes_keep_their_names_and_never_lines():
     agent = resonant.Falcon(env, seed=0).insert_rules("NEVER push_left").learn(100)
     env.close()
     assert max(agent.history.lengths) <= 11  # as long as the pole stands under a steady push
+
+
+@pytest.mark.parametrize("space", [Tuple([Discrete(2), Discrete(2, start=5)]), Dict(a=Discrete(2), b=Discrete(3))])
+@pytest.mark.parametrize("vector", [SyncVectorEnv, BaselinesVector])
+def test_each_environment_gets_its_own_nested_action(vector, space):
+    assert resonant.Falcon(vector([partial(Noise, Discrete(2), space)] * 3), seed=0).learn(30).steps == 30
+
+
+@pytest.mark.parametrize("vector", VECTORS)
+def test_a_score_in_the_middle_of_training_leaves_no_stale_state(vector):
+    agent, seen = resonant.Falcon(VECTORS[vector](), seed=0), []
+    agent._update = seen.append
+    agent.learn(60, callback=lambda agent: resonant.evaluate(agent, episodes=2))
+    assert len(seen) == 60 and all(each.next_state == each.state + 1 for each in seen)
+
+
+def test_a_callback_may_put_in_other_environments():
+    others = iter([Counter(4), SyncVectorEnv([partial(Counter, 2)]), Counter(6), Counter(1)])
+    agent = resonant.Falcon(SyncVectorEnv(MAKERS), seed=0)
+    agent.learn(episodes=4, callback=lambda agent: setattr(agent, "env", next(others)))
+    assert agent.history.lengths == [3, 4, 2, 6]
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_callback_may_add_a_feature_and_stop(name):
+    agent = agent_type(name)(SyncVectorEnv(MAKERS), seed=0)
+    agent.learn(50, callback=lambda agent: not agent.insert_rules("LET twice = 2 * x0"))
+    assert (agent.learn(20).seen.states @ [2, -1] == 0).all()

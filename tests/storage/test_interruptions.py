@@ -128,3 +128,10 @@ def test_a_signal_saves_what_was_learnt(name, tmp_path):
         process.send_signal(signal.Signals[name])
         assert process.wait(60) == 128 + signal.Signals[name]
     assert resonant.load(tmp_path / "minefield.resonant").steps > 0
+
+
+def test_a_stopped_run_does_not_take_another_tasks_model_for_its_own(tmp_path):
+    resonant.Falcon(Doors(prize=2), seed=0).learn(20).save(path := tmp_path / "m.resonant")
+    before = path.read_bytes()
+    resonant.train(resonant.Falcon(Doors(), seed=0).learn(20), 100, out=path, progress=lambda _: False)
+    assert path.read_bytes() == before

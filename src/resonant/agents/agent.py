@@ -26,12 +26,13 @@ from resonant.experience.training_env import TrainingEnv
 from resonant.experience.transitions import Transition
 from resonant.messages import positive_number, whole_number
 from resonant.rules import records
+from resonant.rules.redefinition import changed_name
 from resonant.rules.rule import MAX_RULES, Rule
 from resonant.rules.rule_list import RuleList
 from resonant.rules.vetoes import Vetoes
 from resonant.spaces.features import Names
 from resonant.spaces.levels import Levels
-from resonant.spaces.source import Env, check_fixed_units, make
+from resonant.spaces.source import Env, check_fixed_units, drifting_wrapper, make
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays
 from resonant.storage.files import PathLike
@@ -76,6 +77,7 @@ class Agent(Learner[S]):
         self._collector = Collector(training_env, SeenStates(task), first_seed=int(self._stream[0]))
         self.history, self.seen = self._collector.history, self._collector.seen
         self._advice = Advice(task, [], self._stream)
+        self._drift = drifting_wrapper(instance)  # saved, as a model may be opened without its environment
         self._build()
 
     @classmethod
@@ -105,6 +107,8 @@ class Agent(Learner[S]):
         collector, state = self._collector, self.task.features.encode(observation)
         collector.check_whole()
         with collector.guard:
+            if collector.course.runner is not None:  # the episode that `learn` left unfinished is not the caller's
+                collector.abandon(self, collector.course)
             collector.arrive(self, collector.course, state, self.flags(action_masks))
             return self.task.actions.decode(collector.select(self, collector.course))
 
@@ -181,10 +185,12 @@ class Agent(Learner[S]):
         (instance, source), collector = make(env), self._collector
         training_env = TrainingEnv(instance, source, collector.env.stream)
         task = self.task.bind(instance).at(instance, source)
+        if self._advice.insertions:
+            check_fixed_units(instance)
         collector.abandon(self, collector.course)
         if task.actions.parts != self.task.actions.parts:  # the limits are compiled for the actions' precision
             self._take(self._advice.insertions, task)
-        self.task, collector.env = task, training_env
+        self.task, collector.env, self._drift = task, training_env, drifting_wrapper(instance)
 
     @property
     def is_training(self) -> bool:
@@ -214,12 +220,15 @@ class Agent(Learner[S]):
     def insert_rules(self, rules: str | RuleList | os.PathLike[str], replace: bool = False) -> Self:
         """Take advice as rule text, a `RuleList` or the `Path` of a rule file. A bad rule inserts nothing.
 
-        LET names become features for good, and what was learnt is kept.
+        LET names become features for good, though their formulas may change, and what was learnt is kept.
         A file takes the place of what it held when it was last inserted; with `replace`, of all earlier lines.
         """
-        check_fixed_units(self.task.env)
-        listed, key = RuleList.adopt(rules, self.task), _key(rules)
+        check_fixed_units(self.task.env, self._drift)
+        listed, key = RuleList.adopt(rules, self.task, may_redefine=True), _key(rules)
         kept = [] if replace else [each for each in self._advice.insertions if each.key != key]
+        in_force = [line for each in kept for line in (*each.rules, *each.vetoes)]
+        if name := changed_name(in_force, self.task, listed.task):
+            raise ValueError(f"{name} is defined otherwise, and earlier lines use it; withdraw them, or rename it")
         return self._take([*kept, Insertion(key, listed.rules, listed.vetoes.lines)], listed.task)
 
     def withdraw_rules(self, rules: str | RuleList | os.PathLike[str] | None = None) -> Self:
@@ -234,12 +243,12 @@ class Agent(Learner[S]):
             raise ValueError(f"an agent takes at most {MAX_RULES:,} rules in all")
         advice, course = Advice(task, insertions, self._stream, self._advice), self._collector.course
         self._check_rules(task, advice.rules)
-        added = len(task.lets) - len(self.task.lets)
+        added, has_new_lets = len(task.lets) - len(self.task.lets), task.lets != self.task.lets
         with self._collector.changing():
-            if added:
+            if has_new_lets:
                 self._cut()
             self.task, self._advice, self.vetoes = task, advice, Vetoes(task, advice.vetoes)
-            if added:
+            if has_new_lets:
                 self.seen.widen(task)
                 self._add_features(added)
             self._rules_changed()
@@ -256,7 +265,7 @@ class Agent(Learner[S]):
 
     def rules(self) -> RuleList:
         """What the agent knows: inserted rules as they decide, then learnt ones. It describes; `compact` runs."""
-        check_fixed_units(self.task.env)
+        check_fixed_units(self.task.env, self._drift)
         inserted = [
             replace(rule, note=f"advice, {'overruled' if overruled else 'kept'} after {uses:,} uses")
             for rule, uses, overruled in self.standings()
@@ -269,6 +278,7 @@ class Agent(Learner[S]):
         """A short list of rules that runs alone, refined on the real return where there is an environment to try."""
         from resonant.synthesis.compact import compact  # SciPy's optimisers are slow to import
 
+        check_fixed_units(self.task.env, self._drift)
         return compact(self, self.seen, max_rules, env, **options)
 
     # Saving and copying
@@ -287,6 +297,7 @@ class Agent(Learner[S]):
             "steps": self.steps,
             "episode_seed": collector.episode_seed,
             "environment_stream": collector.env.stream,
+            "drift": self._drift,
             "within_episode": collector.course.state is not None,
             "task": records.task_record(replace(self.task, source=collector.env.source)),
             **self._advice.header(),
@@ -306,6 +317,7 @@ class Agent(Learner[S]):
         agent._advice = Advice.restored(header, arrays, task, agent._stream)
         agent.vetoes = Vetoes(task, agent._advice.vetoes)
         agent._stream[:] = arrays.take("stream", np.uint64, (1,))
+        agent._drift = str(header.get("drift", ""))
         agent.history.restore(arrays)
         agent.seen.restore(arrays)
         agent._restore(arrays)
@@ -341,5 +353,6 @@ class Agent(Learner[S]):
 
 def _key(rules: str | RuleList | os.PathLike[str]) -> str:
     """A digest, so that a model gives away no path."""
-    name = f"file {Path(rules).resolve()}" if isinstance(rules, os.PathLike) else f"text {rules}"
+    path = rules.path if isinstance(rules, RuleList) else rules
+    name = f"file {Path(path).resolve()}" if isinstance(path, os.PathLike) else f"text {rules}"
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()

@@ -57,7 +57,7 @@ class Learner(AdvisedPolicy, Generic[S]):
 
     @abstractmethod
     def _add_features(self, count: int) -> None:
-        """The last of `self.task.variables` are new. Keep what has been learnt."""
+        """The last `count` of `self.task.variables` are new, and others may have new formulas. Keep what was learnt."""
 
     def _rules_changed(self) -> None:
         """Rules were inserted or withdrawn, so `self.vetoes` may forbid remembered actions."""

@@ -53,8 +53,8 @@ class Course:
         features = self.state[: len(learner.task.features)]
         frame = learner.frame().continued(self.frame, features, self.last)
         state, allowed = frame.sense(features, self.mask, required)
-        if self.rollout and len(state) != len(self.state):
-            self.rollout.clear()
+        if self.rollout and self.frame.program.task.lets != learner.task.lets:
+            self.rollout.clear()  # its states lack the new values
         self.frame, self.state, self.allowed = frame, state, allowed if required else self.allowed
 
 
@@ -68,16 +68,16 @@ class Collector:
 
     def run(self, learner: Learner) -> Generator[bool, None, None]:
         """Train for as long as this is asked, saying after each step whether an episode ended."""
-        course, task = self.course, learner.task
+        course = self.course
         # An episode goes on from an earlier run only in an environment that nobody else can have touched.
-        if task.env is not None or course.runner is None or course.action is not None:
+        if learner.task.env is not None or course.runner is None or course.action is not None:
             self.abandon(learner, course)
-        if is_vector(task.env):
-            yield from self._run_vector(learner, VectorRunner(task, task.env))
         select, record = self.select, self.record
         try:
             while True:
                 if course.state is None or course.runner is None:
+                    while is_vector(learner.task.env):
+                        yield from self._run_vector(learner, VectorRunner(learner.task, learner.task.env))
                     runner, start = self.env.start(learner.task, *self._seed(learner))
                     self.arrive(learner, course, start.state, start.mask)
                     course.runner = runner
@@ -87,6 +87,7 @@ class Collector:
             raise
 
     def _run_vector(self, learner: Learner, runner: VectorRunner) -> Iterator[bool]:
+        """Until the caller, on hearing that an episode ended, has used these environments or put in others."""
         courses = [Course(is_first=not k, rollout=[]) for k in range(runner.count)]
         results: list[Any] = [(None, start) for start in runner.reset(self._seed(learner)[0])]
         actions: list[Action] = [None] * runner.count
@@ -95,6 +96,8 @@ class Collector:
                 for course, (result, _) in zip(courses, results, strict=True):
                     if result:
                         yield self.record(learner, course, result)
+                        if result.is_last and not (runner.is_current and learner.task.env is runner.env):
+                            return
                 for k, (course, (_, start)) in enumerate(zip(courses, results, strict=True)):
                     if start:
                         self.arrive(learner, course, start.state, start.mask)
@@ -189,6 +192,8 @@ class Collector:
         """Give up the episode under way."""
         if self.guard.is_held:  # a step failed half way, so nothing more can be learnt
             return
+        if course.rollout and course.frame.program is not learner._advice.program:
+            course.catch_up(learner, required=False)
         self._flush(learner, course)
         if course.state is not None:
             with self.changing():

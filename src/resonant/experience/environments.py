@@ -7,6 +7,7 @@ itself used for scores and, once a saved model has only its id, a new one must f
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -14,7 +15,7 @@ import numpy as np
 
 from resonant.experience.runner import Runner, TimeStep
 from resonant.experience.transitions import Action
-from resonant.spaces.source import PASS_IT, Env, Source, make
+from resonant.spaces.source import PASS_IT, Env, Source, layers, make
 from resonant.spaces.task import Task
 
 SAMPLE_STEPS = 500  # the most that are recorded: enough for a change in the dynamics to show, and quick to repeat
@@ -35,6 +36,18 @@ def opened(policy: Any, env: Env | None = None, **keywords: Any) -> Iterator[Any
                 raise
             instance = policy.pause()  # a device or a licensed simulator may open only once
         yield instance
+
+
+@contextmanager
+def frozen(env: Any) -> Iterator[None]:
+    """For a score, running normalisation stands still, and VecNormalize gives true rewards, as its manual advises."""
+    with ExitStack() as stack:
+        for layer in layers(env):
+            switches = ("training", "norm_reward") if "ret_rms" in vars(layer) else ("_update_running_mean",)
+            for name in vars(layer).keys() & switches:
+                stack.callback(setattr, layer, name, getattr(layer, name))
+                setattr(layer, name, False)
+        yield
 
 
 def steps_to_open(policy: Any, env: Env | None = None) -> int:
@@ -82,7 +95,7 @@ class SamplingRunner(Runner):
 
 def _outcome(env: gymnasium.Env, now: TimeStep, total: float) -> dict[str, Any]:
     """Where an episode has got to. The task's plain numbers show changes that this episode did not touch."""
-    numbers = {name: float(value) for name, value in vars(env.unwrapped).items() if isinstance(value, int | float)}
+    numbers = {name: float(value) for name, value in vars(env.unwrapped).items() if isinstance(value, Real)}
     return numbers | {"(state)": now.state.tolist(), "(return)": total, "(terminated)": now.terminated}
 
 

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from resonant.experience.transitions import Action
 from resonant.messages import whole_number
 from resonant.spaces.features import MAX_MAGNITUDE
-from resonant.spaces.source import is_vector, layers
+from resonant.spaces.source import is_vector, time_limit
 from resonant.spaces.task import Task
 
 STEP_CAP = 10_000  # for an episode of a task that states no limit of its own
@@ -122,9 +122,9 @@ class Runner:
             raise ValueError("this needs a single environment rather than a vector of them; pass one as env=")
         self.env, self.task = env, task and task.bind(env)
         self.steps = self.length = 0  # in all, and in this episode
-        limits = [each._max_episode_steps for each in layers(env) if isinstance(each, gymnasium.wrappers.TimeLimit)]
-        reader = Reader(self.task, env.observation_space, step_cap(task, max_episode_steps, bool(limits)))
-        self._read, self.cap = reader.read, min([reader.cap, *limits])  # the most steps that an episode can take
+        limit = time_limit(env)
+        reader = Reader(self.task, env.observation_space, step_cap(task, max_episode_steps, limit is not None))
+        self._read, self.cap = reader.read, min(reader.cap, limit or inf)  # the most steps that an episode can take
         self._decode: Callable[[Any], Any] = self.task.actions.decode if self.task else _unchanged
         if task and isinstance(env.action_space, spaces.Discrete):  # a task may count on its space's own type
             self._decode = [np.int64(self._decode(index)) for index in range(len(task.actions))].__getitem__

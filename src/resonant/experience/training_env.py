@@ -35,8 +35,8 @@ class TrainingEnv:
         """Saved so that training resumes exactly. Only Gymnasium's usual kind of generator is."""
         if type(self._runner) is not Runner or self._closer is None:
             return self._stream
-        state = dict(self._env.np_random.bit_generator.state)
-        return state if state["bit_generator"] == "PCG64" else None
+        bits = getattr(self._env.np_random, "bit_generator", None)
+        return dict(bits.state) if isinstance(bits, np.random.PCG64) else None
 
     def get(self, task: Task) -> Any:
         if self._env is None:

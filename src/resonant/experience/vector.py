@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv, utils
 
 from resonant.experience.runner import Actor, Episode, Reader, TimeStep, noting_origin, step_cap
 from resonant.experience.transitions import Action
-from resonant.spaces.source import spaces_of
+from resonant.spaces.source import call_each, spaces_of
 from resonant.spaces.task import Task
 
 Result = tuple[TimeStep | None, TimeStep | None]  # what the action led to, and the start of a new episode
+
+_resets: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # how often any runner has reset each vector
 
 
 class VectorRunner:
@@ -27,10 +31,15 @@ class VectorRunner:
         self._is_gymnasium = isinstance(env, VectorEnv)
         mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
         self._mode = AutoresetMode(mode if self._is_gymnasium else AutoresetMode.SAME_STEP)
-        self._call = getattr(env.unwrapped, "call" if self._is_gymnasium else "env_method", None)
-        self._has_masks = self._call is not None and all(self._call("has_wrapper_attr", "action_masks"))
+        self._has_masks = all(call_each(env, "has_wrapper_attr", "action_masks") or [False])
+
+    @property
+    def is_current(self) -> bool:
+        """False once another runner has reset these environments, as for a score in the middle of training."""
+        return _resets[self.env.unwrapped] == self._reset_number
 
     def reset(self, seed: int | None = None) -> list[TimeStep]:
+        self._reset_number = _resets[self.env.unwrapped] = _resets.get(self.env.unwrapped, 0) + 1
         with noting_origin():
             if self._is_gymnasium:
                 observations, infos = self.env.reset(seed=seed)
@@ -44,9 +53,11 @@ class VectorRunner:
         """An environment that spends this step on its reset ignores its action, and has no result."""
         space = self._action_space
         decoded = [self.task.actions.decode(action) for action in actions] if self.task else actions
-        batch: Any = utils.create_empty_array(space, self.count)
+        batch: Any = decoded  # Stable-Baselines3 takes nested actions one by one
+        if self._is_gymnasium or not isinstance(space, spaces.Dict | spaces.Tuple):
+            batch = utils.concatenate(space, decoded, utils.create_empty_array(space, self.count))  # type: ignore[arg-type]
         with noting_origin():
-            result = self.env.step(utils.concatenate(space, decoded, batch))
+            result = self.env.step(batch)
         observations, rewards, *endings, infos = result
         results: list[Result] = []
         for k, (observation, info, mask) in enumerate(self._split(observations, infos)):
@@ -104,7 +115,7 @@ class VectorRunner:
         """Each environment's observation, info and mask."""
         if self._is_gymnasium:
             infos = [_info_of(k, infos) for k in range(self.count)]
-        masks = self._call("action_masks") if self._call and self._has_masks else [None] * self.count
+        masks = call_each(self.env, "action_masks") if self._has_masks else [None] * self.count
         return list(zip(utils.iterate(self._observations, observations), infos, masks, strict=True))
 
 

@@ -9,7 +9,7 @@ from resonant.rules.frame import Frame
 from resonant.rules.machine import execute
 from resonant.rules.program import Program
 from resonant.spaces.features import MAX_MAGNITUDE
-from resonant.spaces.formula import Formula, LastAction, Let
+from resonant.spaces.formula import Formula, LastAction, Let, uses_past, variables_in
 from resonant.spaces.task import Task
 
 
@@ -50,13 +50,21 @@ def widened(
 ) -> np.ndarray:
     """Remembered states, with columns for the LET names that the task has gained since. It never fails.
 
+    Names that need no past are all worked out again, as they may have been redefined.
     Without `starts`, each row counts as an episode's first. What cannot be worked out is as near zero as it can be.
     """
     taken = np.zeros((len(states), len(task.actions.parts))) if actions is None else actions
     starts = np.ones(len(states), bool) if starts is None else starts
     values = trace(Program(task), states[:, : len(task.features)], taken, starts).variables
     low, high = np.array([(each.low, each.high) for each in task.variables]).clip(-MAX_MAGNITUDE, MAX_MAGNITUDE).T
-    return np.hstack([states, np.nan_to_num(values).clip(low, high)[:, states.shape[1] :]])
+    wider, recalling = np.nan_to_num(values).clip(low, high), set[int]()
+    for index, let in enumerate(task.lets, len(task.features)):
+        if uses_past(let) or variables_in(let) & recalling:
+            recalling.add(index)
+    is_kept = np.isnan(values[:, : states.shape[1]])
+    is_kept[:, [*range(len(task.features)), *(index for index in recalling if index < states.shape[1])]] = True
+    np.copyto(wider[:, : states.shape[1]], states, where=is_kept)
+    return wider
 
 
 def evaluate(

@@ -11,6 +11,7 @@ from resonant.rules.condition_reader import ConditionReader
 from resonant.rules.declarations import read_header, settle, version_of
 from resonant.rules.garbage import uncollected
 from resonant.rules.lowering.routine import lower
+from resonant.rules.redefinition import redefined
 from resonant.rules.rule import MAX_RULES, Limit, Rule, Veto
 from resonant.rules.scope import folded
 from resonant.rules.syntax import Mistake, Node, Token, first_token, header_of, is_number, lines_of, number, spelling
@@ -58,6 +59,7 @@ def parse(
         reader = _Reader(wording, text, version == 1, tune_all_but, keeps_order=version == 1)
         rules, vetoes = reader.read(lines, is_description)
         task = task.with_lets(reader.lets) if reader.lets else task
+        task = redefined(task, reader.changed) if reader.changed else task
         if declared and vetoes:
             _check_levels(declared.actions, task.actions, vetoes, text)
         if not task.actions.is_enumerated:
@@ -127,6 +129,8 @@ class _Reader:
         self._formulas = ConditionReader(task, text)
         self._actions = ActionReader(self._formulas, is_format_1)
         self.lets: list[Let] = []  # that the task does not have yet
+        self.changed: dict[int, Let] = {}  # that it has with another formula, by their places among its variables
+        self._repeated: set[int] = set()
 
     def read(self, lines: list[Node], is_description: bool) -> tuple[list[Rule], list[Veto]]:
         """LET lines come first wherever they stand, so that any rule may use them."""
@@ -155,9 +159,11 @@ class _Reader:
         if is_number(token):
             raise Mistake(token, "LET needs a name, as in LET error = target - speed")
         let, index = Let(name, formulas.formula(piece), token.line or 0), known.find(token)
-        if index is not None and len(self._task.features) <= index < len(self._task.variables):
-            if self._task.lets[index - len(self._task.features)].formula != let.formula:
-                raise Mistake(token, f"{name} is already defined otherwise, and may have been learnt from; rename it")
+        first = len(self._task.features)
+        if index is not None and first <= index < len(self._task.variables) and index not in self._repeated:
+            self._repeated.add(index)
+            if self._task.lets[index - first].formula != let.formula:
+                self.changed[index] = let
         elif index is not None or formulas.parts.find(token) is not None:
             raise Mistake(token, f"the name {name} is already taken; each LET needs a new one")
         elif len(known.features) == MAX_FEATURES:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,7 @@ MAX_BYTES = 64 * 2**20
 class RuleList(Policy):
     """Rules in order, and NEVER lines that outrank them; the LET lines are its task's. `len` counts the rules."""
 
+    path: Path | None = None  # where `load` made it
     tuning: Any = None  # where `tune` made it: the scores `before` and `after`, and the `steps` taken
 
     def __init__(
@@ -78,10 +80,12 @@ class RuleList(Policy):
     @classmethod
     def load(cls, path: PathLike, env: Env | Task | None = None, **naming: Any) -> RuleList:
         """`parse` the text of a file."""
-        return cls.parse(read_text(path, MAX_BYTES), env, origin=str(path), **naming)
+        listed = cls.parse(read_text(path, MAX_BYTES), env, origin=str(path), **naming)
+        listed.path = Path(path).resolve()
+        return listed
 
     @classmethod
-    def adopt(cls, rules: str | RuleList | os.PathLike[str], task: Task) -> RuleList:
+    def adopt(cls, rules: str | RuleList | os.PathLike[str], task: Task, may_redefine: bool = False) -> RuleList:
         """Rule text, a list or a file's `Path` as a list for this very task, which gains its LET lines."""
         if isinstance(rules, RuleList):
             rules.check_runs()
@@ -89,6 +93,9 @@ class RuleList(Policy):
         else:
             listed = cls.load(rules, task) if isinstance(rules, os.PathLike) else cls.parse(rules, task)
         listed.check_runs()
+        for old, new in zip(task.lets, listed.task.lets, strict=False):
+            if old.formula != new.formula and not may_redefine:
+                raise ValueError(f"{old.name} is already defined otherwise, and may have been learnt from; rename it")
         return listed
 
     def check_runs(self) -> None:

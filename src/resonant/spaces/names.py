@@ -1,12 +1,13 @@
 """Readable names for well-known tasks."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import gymnasium
 from gymnasium.utils.env_checker import data_equivalence
 
-from resonant.spaces.source import is_vector, layers
+from resonant.spaces.source import is_transparent, is_vector, layers
 
 
 class KnownNames(NamedTuple):
@@ -60,26 +61,39 @@ KNOWN_NAMES = {
 def known_names(env: Any, checked: bool = True) -> KnownNames | None:
     """The usual names, as far as no wrapper has changed what they mean. Unless `checked`, wrappers are trusted."""
     *wrappers, inner = layers(env)
-    spec = getattr(inner, "spec", None)
+    wrappers, spec = [each for each in wrappers if not is_transparent(each)], getattr(inner, "spec", None)
     if is_vector(inner):
-        if not wrappers and "envs" in vars(inner):
-            return known_names(inner.envs[0], checked)
-        spec = None if wrappers or spec is None or spec.kwargs.get("wrappers") else spec
+        if wrappers:
+            return None
+        if "envs" in vars(inner):
+            first, *others = (known_names(each, checked) for each in inner.envs)
+            return first if all(each == first for each in others) else None
+        spec = None if spec is None or spec.kwargs.get("wrappers") else spec
     known = KNOWN_NAMES.get(spec.id.rsplit("-v", 1)[0]) if spec else None
     if isinstance(own := getattr(inner, "metadata", {}).get("names"), KnownNames):  # a simulator fitted to a log
         known = own
     if known and checked and any(isinstance(each, gymnasium.ActionWrapper) for each in wrappers):
         known = known._replace(actions=())
-    if known and checked and wrappers and _changes_observations(wrappers, inner):
+    if known and checked and wrappers and _changes_observations(wrappers):
         known = known._replace(features={}, digits=())
     return known
 
 
-def _changes_observations(wrappers: list[gymnasium.Wrapper], inner: gymnasium.Env) -> bool:
+def _changes_observations(wrappers: list[gymnasium.Wrapper]) -> bool:
+    outermost, innermost, inner = wrappers[0], wrappers[-1], wrappers[-1].env
     if any(isinstance(each, gymnasium.ObservationWrapper) for each in wrappers):
         return True
-    if wrappers[0].observation_space != inner.observation_space:
+    if outermost.observation_space != inner.observation_space:
         return True
-    # A wrapper of the user's own may do anything, so its first observation is compared. These tasks are all simulated.
-    is_foreign = any(not type(each).reset.__module__.startswith("gymnasium.") for each in wrappers)
-    return is_foreign and not data_equivalence(inner.reset(seed=0)[0], wrappers[0].reset(seed=0)[0])
+    if all(type(each).reset.__module__.startswith("gymnasium.") for each in wrappers):
+        return False
+    # A wrapper of the user's own may do anything, so it is handed an observation to pass on. A real first one would
+    # not do, as its zeros hide a change of scale. These tasks are all simulated, so a reset does no harm.
+    space = deepcopy(inner.observation_space)
+    space.seed(0)
+    probe = space.sample()
+    innermost.env = gymnasium.wrappers.TransformObservation(inner, lambda _: deepcopy(probe), None)
+    try:
+        return not data_equivalence(probe, outermost.reset()[0])
+    finally:
+        innermost.env = inner

@@ -16,13 +16,8 @@ from resonant.messages import suggestion
 SHORT_NAMES = {name: f"resonant/{name.title()}-v0" for name in ("minefield", "maze", "tank", "room")}
 PASS_IT = "pass it (--env on the command line, env= in Python)"
 
-# Wrappers that change nothing that an agent sees, or that `gymnasium.make` puts back by itself.
-_TRANSPARENT = (
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.TimeLimit,
-)
+# Gymnasium's and Stable-Baselines3's wrappers that change nothing that an agent sees, but for its time limit.
+_TRANSPARENT = {"OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "RecordEpisodeStatistics", "Monitor", "VecMonitor"}
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -40,17 +35,17 @@ class Source:
     @classmethod
     def of(cls, env: gymnasium.Env) -> Source | None:
         """The id and the changed keywords of an environment; None where it has been wrapped or built by hand."""
-        if is_vector(env) or not all(isinstance(layer, _TRANSPARENT) for layer in layers(env)[:-1]):
+        if is_vector(env) or not all(map(is_transparent, layers(env)[:-1])):
             return None
-        if (spec := env.unwrapped.spec) is None or env.spec is None:
+        if (spec := env.unwrapped.spec) is None:
             return None
         registered = gymnasium.registry.get(spec.id, spec)
         try:
             usual = {name: repr(value) for name, value in registered.kwargs.items()}
             args = {name: value for name, value in spec.kwargs.items() if repr(value) != usual.get(name)}
             args.pop("render_mode", None)
-            if env.spec.max_episode_steps != registered.max_episode_steps:
-                args["max_episode_steps"] = env.spec.max_episode_steps or -1
+            if (limit := time_limit(env)) != registered.max_episode_steps:
+                args["max_episode_steps"] = limit or -1
             return cls(spec.id, json.loads(json.dumps(args)), sample={})
         except TypeError:  # a keyword that a file cannot hold
             return None
@@ -134,15 +129,41 @@ def layers(env: Any) -> list[Any]:
     return [env] if inner is None else [env, *layers(inner)]
 
 
-def check_fixed_units(env: Any) -> None:
-    """A number in a rule means nothing if the observation's units go on changing."""
+def is_transparent(wrapper: Any) -> bool:
+    """By name, so as not to import PyTorch. A user's subclass may do anything."""
+    kind = type(wrapper)
+    return kind.__name__ in _TRANSPARENT and kind.__module__.startswith(("gymnasium.", "stable_baselines3."))
+
+
+def time_limit(env: gymnasium.Env) -> int | None:
+    """The tightest. The spec knows only the outermost, and only as it first was."""
+    return min((each._max_episode_steps for each in layers(env) if isinstance(each, wrappers.TimeLimit)), default=None)
+
+
+def call_each(env: Any, method: str, *arguments: Any) -> list[Any]:
+    """Call a method of each environment in a vector; of none, where the vector is written as one piece."""
+    call = getattr(env.unwrapped, "call" if isinstance(env, VectorEnv) else "env_method", None)
+    return list(call(method, *arguments)) if call else []
+
+
+def drifting_wrapper(env: Any) -> str:
+    """The name of a wrapper that goes on changing the units of observations, if there is one."""
     for layer in layers(env) if env is not None else ():
         settings = vars(layer)
         if "obs_rms" in settings and settings.get("_update_running_mean", settings.get("training")):
-            raise ValueError(
-                f"{type(layer).__name__} keeps changing the units of observations, so rules in them would not hold; "
-                "leave it out, as Resonant needs no scaling"
-            )
+            return type(layer).__name__
+    is_within = is_vector(env) and all(call_each(env, "has_wrapper_attr", "obs_rms") or [False])
+    is_running = is_within and any(call_each(env, "get_wrapper_attr", "update_running_mean"))
+    return "NormalizeObservation" if is_running else ""
+
+
+def check_fixed_units(env: Any, recorded: str = "") -> None:
+    """A number in a rule means nothing if units drift. With no environment, the `recorded` wrapper counts."""
+    if wrapper := recorded if env is None else drifting_wrapper(env):
+        raise ValueError(
+            f"{wrapper} keeps changing the units of observations, so rules in them would not hold; "
+            "leave it out, as Resonant needs no scaling"
+        )
 
 
 def _words_for_flags(env: gymnasium.Env, args: dict[str, Any]) -> dict[str, str]:

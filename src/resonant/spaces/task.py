@@ -52,6 +52,9 @@ class Task:
         places = layout.places() if isinstance(layout, Group) else ()
         return next((range(at.start, at.stop) for key, _, at in places if key == "action_mask"), range(0))
 
+    def __deepcopy__(self, _: Any) -> Task:
+        return self  # it never changes, and a copy of a user's environment could lose their changes
+
     def with_lets(self, lets: Iterable[Let]) -> Task:
         return replace(self, lets=(*self.lets, *lets))
 

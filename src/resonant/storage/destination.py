@@ -17,11 +17,12 @@ class Destination:
         self._was_taken = self._path.exists()
         self.saved_to: Path | None = None
 
-    def holds(self, agent: str, seed: int, steps: int) -> bool:
-        """Whether the file there is of this very agent, at this moment."""
-        with suppress(OSError, ValueError):
-            header = read_model(self._path).header
-            return [header.get(key) for key in ("agent", "seed", "steps")] == [agent, seed, steps]
+    def holds(self, agent: str, seed: int, steps: int, returns: list[float]) -> bool:
+        """Whether the file there is of this very agent, at this moment. The returns tell one task from another."""
+        with suppress(OSError, ValueError, KeyError):
+            header, arrays = read_model(self._path)
+            saved = header["agent"], header["seed"], header["steps"], arrays["history.returns"].tolist()
+            return saved == (agent, seed, steps, returns)
         return False
 
     def write(self, snapshot: Snapshot, may_replace: bool) -> None:

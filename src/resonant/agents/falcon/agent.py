@@ -50,7 +50,8 @@ class Falcon(Agent[FalconSettings]):
 
     def _add_features(self, count: int) -> None:
         """The last features are new. A code ignores them until it next learns, so every decision stays as it was."""
-        unmet = [(np.inf, -np.inf, network.is_discrete(feature)) for feature in list(self.task.variables)[-count:]]
+        added = list(self.task.variables)[len(self._net.ranges) :]
+        unmet = [(np.inf, -np.inf, network.is_discrete(feature)) for feature in added]
         ranges = np.append(self._net.ranges, np.array(unmet, network.RANGE))
         sides = np.tile([[np.inf], [-np.inf]], (count, self._net.codes.shape[1]))
         self._net = self._net._replace(codes=np.vstack([self._net.codes, sides]), ranges=ranges)
