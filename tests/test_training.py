@@ -72,3 +72,9 @@ def test_episodes_that_our_cap_cut_short_never_count_as_solved(monkeypatch):
     monkeypatch.setattr(training, "PATIENCE_WHILE_FLAT", 1000)
     gymnasium.register("Toll-v0", entry_point=Toll, reward_threshold=-30)
     assert resonant.train(resonant.Falcon("Toll-v0", seed=0)).ending == "levelled off"
+
+
+def test_a_verdict_on_an_endless_task_keeps_in_proportion():
+    verdict = resonant.train(resonant.Falcon(Treadmill()), 100).verdict(50)
+    assert verdict.score.lengths.tolist() == verdict.random.lengths.tolist() == [50] * 3
+    assert "cut short by our cap" in verdict.text("It") and "no better than random" in verdict.text("It")

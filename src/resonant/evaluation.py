@@ -24,7 +24,7 @@ from resonant.spaces.task import Task
 
 ENDINGS = {"terminated": "ended by the task", "truncated": "at the time limit", "capped": "cut short by our cap"}
 CLEAR = 2.0  # standard errors by which a score must lead to be called better
-OVERRUN = 25  # times its steps, past which a score settles for fewer episodes than it wanted, as they are very long
+OVERRUN = 25  # times its steps, past which a score settles for two episodes, the fewest that show their spread
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def score(
         for count, episode in enumerate(played, 1):
             yield episode
             spent += len(episode.rewards)
-            if spent >= steps and (count >= episodes[0] or spent >= OVERRUN * steps):
+            if spent >= steps and count >= (episodes[0] if spent < OVERRUN * steps else 2):
                 return
 
     with frozen(runner.env):

@@ -17,6 +17,10 @@ _ENDINGS = _signals("SIGTERM", "SIGHUP")
 _INTERRUPTIONS = _ENDINGS + _signals("SIGINT", "SIGBREAK", "SIGALRM", "SIGVTALRM", "SIGPROF", "SIGUSR1", "SIGUSR2")
 
 
+class Terminated(SystemExit):
+    """A signal has asked the process to end; unlike an environment that gives up by calling `sys.exit`."""
+
+
 class Guard:
     """Within ``with guard``, a signal's handler waits from when `is_held` is set until `release`.
 
@@ -69,10 +73,10 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def exiting_cleanly() -> Iterator[None]:
-    """SIGTERM and SIGHUP raise SystemExit, where they would otherwise end the process with nothing saved."""
+    """SIGTERM and SIGHUP raise `Terminated`, where they would otherwise end the process with nothing saved."""
 
     def leave(number: int, _: Any) -> NoReturn:
-        raise SystemExit(128 + number)  # the status that a shell gives for that signal
+        raise Terminated(128 + number)  # the status that a shell gives for that signal
 
     is_main = current_thread() is main_thread()
     fatal = [number for number in _ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL]

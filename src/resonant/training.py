@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from resonant.agents.agent import Agent
 from resonant.evaluation import Evaluation, Verdict, random_play, runner_for, score, threshold
-from resonant.experience.runner import STEP_CAP
-from resonant.interrupts import exiting_cleanly, uninterrupted
+from resonant.experience.runner import STEP_CAP, Runner
+from resonant.interrupts import Terminated, exiting_cleanly, uninterrupted
 from resonant.storage.destination import Destination
 from resonant.storage.files import PathLike
 from resonant.storage.model_file import Snapshot
@@ -44,6 +44,9 @@ class Outcome(NamedTuple):
         """The agent beside random play, on fresh episodes of its own environment that take about so many steps."""
         agent, steps = self.agent, min(steps, VERDICT_STEPS)
         runner, seed = runner_for(agent.task, agent.pause()), agent.seed + 10**9  # far from the seeds of the checks
+        if isinstance(runner, Runner) and runner.is_open_ended:  # our usual cap could cost far more than the run did
+            cap = min(STEP_CAP, max(int(steps), 2 * max(agent.history.lengths, default=1)))
+            runner = Runner(agent.task, runner.env, cap)
         own = score(runner, agent.actor, seed, VERDICT_EPISODES, steps * 2 / 3)
         return Verdict(own, random_play(agent, runner, seed, VERDICT_EPISODES, steps / 3))
 
@@ -72,7 +75,7 @@ def train(
             run.save(may_replace=ending != "stopped" or is_continuation)
         except BaseException as error:
             if agent.steps > run.first_step and (run.best or agent.is_whole):
-                run.save(may_replace=is_continuation and isinstance(error, KeyboardInterrupt | SystemExit))
+                run.save(may_replace=is_continuation and isinstance(error, KeyboardInterrupt | Terminated))
             raise
     return Outcome(agent.rewound(run.best.snapshot) if run.best else agent, ending)
 

@@ -1,5 +1,7 @@
 """What every agent promises."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -236,3 +238,12 @@ def test_a_model_of_format_version_1_opens_whole(kind):
     assert type(agent) is kind and agent.steps == 300 and len(agent.advice) == len(agent.vetoes.lines) == 1
     assert [agent.predict(sign)[0] for sign in (10, 11, 12)] == [-1, 0, 1]
     assert np.mean(agent.learn(100).history.returns[-100:]) > 0.7
+
+
+def test_a_large_batch_leaves_the_start_method_of_processes_open():
+    program = (
+        "import multiprocessing, numpy, resonant;"
+        "resonant.Falcon('CartPole-v1').learn(9).predict(numpy.zeros((20_000, 4)));"
+        "multiprocessing.set_start_method('spawn')"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -135,3 +135,12 @@ def test_a_stopped_run_does_not_take_another_tasks_model_for_its_own(tmp_path):
     before = path.read_bytes()
     resonant.train(resonant.Falcon(Doors(), seed=0).learn(20), 100, out=path, progress=lambda _: False)
     assert path.read_bytes() == before
+
+
+def test_an_environment_that_exits_has_failed_rather_than_been_interrupted(tmp_path):
+    agent = resonant.Falcon(env := Doors(), seed=0).learn(20)
+    agent.save(path := tmp_path / "m.resonant")
+    env.step = lambda action: sys.exit(3) if env.steps == 30 else Doors.step(env, action)
+    with pytest.raises(SystemExit):
+        resonant.train(agent, 100, out=path)
+    assert [resonant.load(each).steps for each in (path, tmp_path / "m-unfinished.resonant")] == [20, 30]

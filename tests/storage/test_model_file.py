@@ -119,3 +119,11 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
     assert read_text(tmp_path / "text", 100) == "one\ntwö\n"
     with pytest.raises(ValueError, match="limit of 5 bytes"):
         read_text(tmp_path / "text", 5)
+
+
+def test_a_header_may_be_larger_than_the_container_allows_for_its_metadata(path):
+    """As that of tens of thousands of long rules is."""
+    header, arrays = model_file.read_model(path)
+    write_model(path, Snapshot(header | {"more": "x" * 100_000_001}, arrays))
+    assert resonant.load(path).steps == 50
+    path.unlink()

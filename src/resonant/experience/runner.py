@@ -125,6 +125,7 @@ class Runner:
         limit = time_limit(env)
         reader = Reader(self.task, env.observation_space, step_cap(task, max_episode_steps, limit is not None))
         self._read, self.cap = reader.read, min(reader.cap, limit or inf)  # the most steps that an episode can take
+        self.is_open_ended = not (limit or max_episode_steps or (task and task.max_episode_steps))
         self._decode: Callable[[Any], Any] = self.task.actions.decode if self.task else _unchanged
         if task and isinstance(env.action_space, spaces.Discrete):  # a task may count on its space's own type
             self._decode = [np.int64(self._decode(index)) for index in range(len(task.actions))].__getitem__
