@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from resonant.reports.page import report as report
     from resonant.rules.rule_list import RuleList as RuleList
     from resonant.synthesis.design import design as design
+    from resonant.synthesis.imitate import imitate as imitate
     from resonant.training import train as train
 
 # Each name is imported on first use, so that a program starts up only the parts that it needs.
@@ -35,6 +36,7 @@ _HOMES = {
     "compare": "experiments.compare",
     "design": "synthesis.design",
     "evaluate": "evaluation",
+    "imitate": "synthesis.imitate",
     "load": "agents",
     "read_log": "logs.reading",
     "report": "reports.page",

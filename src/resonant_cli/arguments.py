@@ -1,10 +1,20 @@
 """The commands and their options."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import NoReturn
 
 AGENTS = ("soft-falcon", "falcon", "kohonen")
 ENV_HELP = "tank, room, minefield, maze, a Gymnasium id, or module:Env-v0 for your own task"
+LOG_HELP = "a CSV or Parquet file, or a Minari data set's folder"
+LOG_OPTIONS = {  # keywords of read_log
+    "reward": ("COLUMN_OR_FORMULA", 'such as "-ABS(T - 50)"'),
+    "time": ("COLUMN", "a gap in it cuts the log"),
+    "episode": ("COLUMN", "a change in it starts an episode"),
+    "terminated": ("COLUMN", "marks where the task ended"),
+    "truncated": ("COLUMN", "marks where an episode was stopped"),
+    "decimal": ("MARK", ". or , where the file leaves that unclear"),
+}
 
 
 class Parser(ArgumentParser):
@@ -35,6 +45,17 @@ def pair(text: str) -> tuple[str, str]:
     if not (name.strip() and equals):
         raise ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
     return name.strip(), value.strip()
+
+
+def names_a_log(arguments: Namespace) -> bool:
+    """Whether ENV_OR_LOG is the latter. No environment's id has a file's suffix."""
+    path = Path(arguments.env)
+    has_columns = any(vars(arguments)[name] for name in ("action", "feature", *LOG_OPTIONS))
+    return (
+        has_columns
+        or path.suffix.lower() in (".csv", ".tsv", ".txt", ".parquet")
+        or (path / "data/metadata.json").exists()
+    )
 
 
 def build_parser() -> Parser:
@@ -81,8 +102,19 @@ def build_parser() -> Parser:
         each.add_argument("--jobs", type=count, metavar="N", help="processes to use (default: one for each core)")
         each.add_argument("--scheduler", metavar="ADDRESS", help="play the episodes on this Dask cluster")
 
-    design = command("design", "find a controller of a few lines for a task")
-    design.add_argument("env", metavar="ENV", help=ENV_HELP)
+    def log_columns(each: ArgumentParser) -> None:
+        group = each.add_argument_group("reading a log")
+        for flag, meaning in (
+            ("--action", "what the controller set"),
+            ("--feature", "what it read (default: the rest)"),
+        ):
+            group.add_argument(flag, action="extend", nargs="+", metavar="COLUMN", help=meaning)
+        for name, (metavar, meaning) in LOG_OPTIONS.items():
+            group.add_argument(f"--{name}", metavar=metavar, help=meaning)
+
+    design = command("design", "find a controller of a few lines for a task, or from a log")
+    design.add_argument("env", metavar="ENV_OR_LOG", help=f"{ENV_HELP}; or {LOG_HELP}")
+    log_columns(design)
     pairs(design, "--env-arg", "a keyword for the environment")
     design.add_argument("--max-rules", type=count, default=4, metavar="N", help="with the ELSE (default: 4)")
     design.add_argument("--rules", metavar="FILE", help="NEVER lines to keep, LET lines to use, advice to start from")
@@ -96,8 +128,22 @@ def build_parser() -> Parser:
     search(tune)
     tune.add_argument("--out", required=True, metavar="FILE", help="the rule file to write")
 
-    train = command("train", "teach an agent a task, and save it")
+    imitate = command("imitate", "say in a few lines what a logged controller does")
+    imitate.add_argument("log", metavar="LOG", help=LOG_HELP)
+    log_columns(imitate)
+    imitate.add_argument("--max-rules", type=count, default=4, metavar="N", help="with the ELSE (default: 4)")
+    imitate.add_argument("--past", action="store_true", help="let formulas use changes, totals and the last action")
+    seed(imitate)
+    imitate.add_argument("--out", metavar="FILE", help="the rule file to write")
+
+    simulate = command("simulate", "fit a simulator to a log, and say how far off it is")
+    simulate.add_argument("log", metavar="LOG", help=LOG_HELP)
+    log_columns(simulate)
+    simulate.add_argument("--against", metavar="LOG", help="run it freely through this other log")
+
+    train = command("train", "teach an agent a task, or from a log, and save it")
     task_and_budget(train, "until the task is solved or learning levels off")
+    log_columns(train)
     train.add_argument("--seconds", type=seconds, metavar="N", help="seconds to learn for, at the most")
     train.add_argument("--agent", choices=AGENTS, help=f"the kind of agent (default: {AGENTS[0]})")
     seed(train, None)

@@ -12,25 +12,33 @@ from typing import Any
 from resonant.interrupts import uninterrupted
 from resonant.rules.rule_list import RuleList
 from resonant.storage.files import write_atomically
+from resonant_cli.arguments import names_a_log
 from resonant_cli.console import progress_bar
-from resonant_cli.inputs import check_output, named_source, open_policy
+from resonant_cli.inputs import check_output, named_source, open_log, open_policy
 
 
 def design(arguments: Namespace) -> None:
     import resonant
 
-    check_output(arguments.out, *filter(None, [arguments.rules, arguments.teacher]))
+    check_output(arguments.out, *filter(None, [arguments.env, arguments.rules, arguments.teacher]))
     rules = None if arguments.rules is None else Path(arguments.rules)
     teacher = None if arguments.teacher is None else resonant.load(arguments.teacher)
-    source = named_source(arguments, teacher.task.source if teacher else None)
+    is_log = names_a_log(arguments)
+    source = (
+        open_log(arguments.env, arguments)
+        if is_log
+        else named_source(arguments, teacher.task.source if teacher else None)
+    )
     with searching("Designing", arguments) as options:
         policy = resonant.design(
             source, arguments.max_rules, past=arguments.past, rules=rules, teacher=teacher, **options
         )
     deliver(policy, arguments.out, arguments.smaller)
-    target = shlex.quote(arguments.out) + (f" --env {shlex.quote(arguments.env)}" if ":" in arguments.env else "")
+    target = shlex.quote(arguments.out) + (
+        f" --env {shlex.quote(arguments.env)}" if ":" in arguments.env and not is_log else ""
+    )
     steps = f"check {target}", f"evaluate {target} --render", f"export {target} --to c --out policy.c"
-    print("Try next:", *(f"  resonant {step}" for step in steps), sep="\n")
+    print("Try next:", *(f"  resonant {step}" for step in (steps[::2] if is_log else steps)), sep="\n")
 
 
 def tune(arguments: Namespace) -> None:

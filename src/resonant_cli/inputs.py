@@ -1,11 +1,12 @@
 """From a command's arguments to the environment and the policy that they name."""
 
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from resonant.agents import load
 from resonant.experience.environments import remade
@@ -14,6 +15,11 @@ from resonant.rules.policy import Policy
 from resonant.spaces.source import Source, make
 from resonant.storage.files import check_writable
 from resonant.storage.model_file import is_model
+from resonant_cli.arguments import LOG_OPTIONS
+from resonant_cli.console import notice
+
+if TYPE_CHECKING:
+    from resonant.logs.log import Log
 
 
 def keywords(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
@@ -56,6 +62,16 @@ def open_policy(arguments: Namespace) -> Policy:
             remade(policy.task).close()
         policy.task = replace(policy.task, source=Source(source.id, source.args | keywords(arguments.env_arg)))
     return policy
+
+
+def open_log(path: str, arguments: Namespace) -> "Log":
+    from resonant.logs.reading import read_log  # pandas is slow to import
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # the notice says what was left out
+        log = read_log(path, arguments.action, arguments.feature, **{key: vars(arguments)[key] for key in LOG_OPTIONS})
+    notice(f"Read {log}.")
+    return log
 
 
 def check_output(out: str, *inputs: str) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from resonant_cli.arguments import build_parser
+from resonant_cli.arguments import build_parser, names_a_log
 
 INTERRUPTED = 130
 
@@ -13,6 +13,8 @@ INTERRUPTED = 130
 _MODULES = {
     "design": "designing",
     "tune": "designing",
+    "imitate": "logs",
+    "simulate": "logs",
     "train": "training",
     "compare": "experiments",
     "reproduce": "experiments",
@@ -21,7 +23,11 @@ _MODULES = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
-    arguments, extra = parser.parse_known_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if "--reward" in words[:-1]:  # argparse would take a formula such as -ABS(error) for an option
+        at = words.index("--reward")
+        words[at : at + 2] = [f"--reward={words[at + 1]}"]
+    arguments, extra = parser.parse_known_args(words)
     if extra and arguments.command == "explain":  # argparse stops collecting NAME=VALUE at the first option
         arguments.state += parser.parse_args(["explain", arguments.file, *extra]).state
     elif extra:
@@ -36,7 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from resonant_cli.console import compiling_announced
 
-        module = import_module(f"resonant_cli.{_MODULES.get(arguments.command, 'inspection')}")
+        is_offline = arguments.command == "train" and names_a_log(arguments)
+        module = import_module(
+            f"resonant_cli.{'logs' if is_offline else _MODULES.get(arguments.command, 'inspection')}"
+        )
         with compiling_announced():
             status = getattr(module, arguments.command)(arguments)
         sys.stdout.flush()

@@ -168,6 +168,19 @@ class Agent(Learner[S]):
                     if deadline and monotonic() >= deadline:
                         break
 
+    def practise(self, simulator: gymnasium.Env, steps: int) -> None:
+        """Learn in a stand-in for the task. The agent does not keep it, and counts none of its steps or episodes."""
+        task, collector = self.task, self._collector
+        env, count, episodes = collector.env, collector.steps, len(self.history.returns)
+        self.env = simulator
+        try:
+            self.learn(steps)
+        finally:
+            collector.abandon(self, collector.course)
+            self.task, collector.env, collector.steps = task, env, count
+            for column in vars(self.history).values():
+                del column[episodes:]
+
     def update(self, transitions: Iterable[Transition]) -> None:
         """Learn from checked steps that follow on from each other, within each episode, whoever took them."""
         self._collector.update(self, transitions)

@@ -1,10 +1,14 @@
-"""A simulator to learn in, which pays nothing for going where the log gives no evidence."""
+"""Simulators to learn in, which keep a learner where the log gives evidence."""
 
 from typing import Any
 
 import numpy as np
 
+from resonant.logs.behaviour import Behaviour
 from resonant.logs.simulator import Simulator
+
+LONGER = 3  # times the median logged episode, which leaves a better controller time to finish
+TETHER = 2.0  # typical rewards that a full departure costs, so that no one step's error can pay for it
 
 
 class CautiousSimulator(Simulator):
@@ -30,3 +34,21 @@ class CautiousSimulator(Simulator):
         if info["is_supported"]:
             return observation, reward - info["reward_error"], terminated, truncated, info
         return observation, self._cost, True, False, info
+
+
+class TetheredSimulator(Simulator):
+    """For a log whose simulator a search would exploit: each departure from the usual action costs, and episodes are
+    cut off before they last far longer than the logged ones. Compare TD3+BC (Fujimoto and Gu, 2021).
+    """
+
+    def __init__(self, plain: Simulator, behaviour: Behaviour) -> None:
+        log, rewards = plain.log, plain.log.checked_rewards()
+        longest = LONGER * np.median(np.diff(log.episodes)) if plain.is_episodic else np.inf
+        super().__init__(log, plain.identified, int(min(plain.max_episode_steps, longest)))
+        self._behaviour, self._cost = behaviour, TETHER * (np.abs(rewards[~log.terminated]).mean() or rewards.std())
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        state = self._row[: self._count].copy()
+        observation, reward, terminated, truncated, info = super().step(action)
+        reward -= self._cost * self._behaviour.departure(state, self._row[self._count :])
+        return observation, reward, terminated, truncated, info

@@ -18,6 +18,7 @@ EPISODES, FEWEST_EPISODES, STEPS = 30, 4, 3000  # for each of the model's member
 WIDTH = 2.5  # standard deviations to either side: Student's t at 93%, as five members measure the spread
 UNSUPPORTED = 0.02  # the share of steps that may leave the log's support, as the model's own noise causes a few
 SHARED_ERROR = 0.05  # of the gain: allows for errors that all members make alike
+TRUSTED = 0.5  # of the gain: with an interval that reaches no farther, a trial's mean is taken at its word
 MISMATCH = 0.25  # of the gain: how far the simulator may miss the logged controller's own return
 
 
@@ -77,6 +78,21 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
     return Trial(float(np.mean(means)), deviation, unsupported / runner.steps, unfinished / count)
 
 
+def is_better(simulator: Simulator, new: Trial, usual: Trial) -> bool:
+    """Whether to prefer a policy that was trained in the simulator, and may have found its errors, to the usual one."""
+    if new.unsupported > max(UNSUPPORTED, usual.unsupported):
+        return False
+    is_trusted = WIDTH * new.deviation < TRUSTED * (new.mean - logged_returns(simulator).mean())
+    return (new.mean if is_trusted else new.low) >= usual.mean
+
+
+def beats_the_usual(simulator: Simulator, trial: Trial, behaviour: Behaviour, seed: int) -> bool:
+    """A logged controller that acts at random has no usual way to fall back on."""
+    return behaviour.is_aimless or is_better(
+        simulator, trial, try_out(simulator, simulator.log.task, behaviour.usual_actor, seed)
+    )
+
+
 def logged_returns(simulator: Simulator) -> np.ndarray:
     """Of the log's whole episodes, or else of spans as long as the simulator's episodes."""
     log, length = simulator.log, simulator.max_episode_steps
@@ -97,7 +113,7 @@ def estimate(simulator: Simulator, policy: Policy, seed: int = 0, trial: Trial |
         return known._replace(reason="the log does not show how long an episode may last (give max_episode_steps)")
 
     # The one return that is known is the logged controller's, so the simulator is tested on that.
-    behaviour = Behaviour(simulator.log.thinned(50_000), steps=1500, past=True)
+    behaviour = Behaviour(simulator.log, steps=1200, past=True)
     control = try_out(simulator, simulator.log.task, behaviour.actor, seed)
     chance = sqrt(control.deviation**2 + logged.var() / len(logged))
     miss, gain = max(abs(control.mean - known.logged) - chance, 0), abs(trial.mean - known.logged)

@@ -30,7 +30,7 @@ from resonant.spaces.formula import (
     Variable,
     Within,
 )
-from resonant.spaces.layout import Array, Group, Layout, Number
+from resonant.spaces.layout import Array, Group, Layout, Number, Rounded
 from resonant.spaces.levels import checked_levels, is_named
 from resonant.spaces.source import Source
 from resonant.spaces.task import Task, defined_by, starts_within
@@ -184,6 +184,8 @@ def _read_feature(record: Record) -> Feature:
 
 
 def _layout_record(layout: Layout) -> Record:
+    if isinstance(layout, Rounded):
+        return {"inner": _layout_record(layout.inner), "single": layout.single}
     if isinstance(layout, Group):
         return {"members": [[key, _layout_record(member)] for key, member in layout.members], "is_dict": layout.is_dict}
     return {"shape": layout.shape, "dtype": layout.dtype} if isinstance(layout, Array) else dict(vars(layout))
@@ -191,6 +193,11 @@ def _layout_record(layout: Layout) -> Record:
 
 def _read_layout(record: Record) -> tuple[Layout, int]:
     """The layout, and how many numbers it holds."""
+    if "inner" in record:
+        inner, size = _read_layout(record["inner"])
+        if len(record["single"]) != size:
+            raise ValueError("its precisions do not match its features")
+        return Rounded(inner, tuple(map(bool, record["single"]))), size
     if "members" in record:
         members = {key: _read_layout(member) for key, member in record["members"]}
         group = Group(tuple((key, member) for key, (member, _) in members.items()), bool(record["is_dict"]))

@@ -13,7 +13,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from resonant.messages import suggestion
 
-SHORT_NAMES = {name: f"resonant/{name.title()}-v0" for name in ("minefield", "maze", "tank", "room")}
+SHORT_NAMES = {name: f"resonant/{name.title()}-v0" for name in ("minefield", "maze", "tank", "room", "log")}
 PASS_IT = "pass it (--env on the command line, env= in Python)"
 
 # Gymnasium's and Stable-Baselines3's wrappers that change nothing that an agent sees, but for its time limit.

@@ -133,8 +133,14 @@ class Task:
             packed = ours.digits and observations == spaces.Discrete(prod(ours.digits))
             layout, features = _digits(ours.digits) if packed else flatten(observations, "x")
         compare_kinds("feature", list(self.features), features)
-        compare_kinds("action part", list(self.actions.parts), list(theirs.actions.parts))
-        declared = isinstance(ours, Rounded)  # by a rule file, which says nothing of how values are nested
+        declared = isinstance(ours, Rounded)  # by a rule file or a log, which says nothing of how values are nested
+        offered = list(theirs.actions.parts)
+        for index, (our, levels) in enumerate(
+            zip(self.actions.parts[: len(offered)], self.actions.levels, strict=False)
+        ):
+            if declared and our.is_real and levels and not any(level % 1 for level in levels):
+                offered[index] = replace(offered[index], kind=our.kind, labels=())  # whole levels suit any kind
+        compare_kinds("action part", list(self.actions.parts), offered)
         if not declared and _outline(ours) != _outline(layout):
             raise _differs(f"its observations are arranged as {_outline(layout)}, not {_outline(ours)}")
         for our, levels, part in zip(self.actions.parts, self.actions.levels, theirs.actions.parts, strict=True):
@@ -144,6 +150,12 @@ class Task:
         if self.features.single_precision != theirs.features.single_precision and any(self.features.single_precision):
             layout = Rounded(layout, self.features.single_precision) if declared else ours
         parts = list(map(_narrowed, self.actions.parts, self.actions.levels, theirs.actions.parts))
+        if (
+            declared
+            and not isinstance(layout, Rounded)
+            and list(map(_extent, parts)) != list(map(_extent, theirs.actions.parts))
+        ):
+            layout = Rounded(layout, self.features.single_precision)  # so that it still fits when it is bound again
         actions = Actions(parts, self.actions.levels, theirs.actions.layout)
         return replace(self, features=Features(list(self.features), layout), actions=actions)
 
@@ -180,6 +192,10 @@ def _narrowed(our: Feature, levels: tuple[float, ...], their: Feature) -> Featur
     if levels or their.kind != "float32":
         return our
     return replace(our, kind=their.kind, low=their.rounded(our.low), high=their.rounded(our.high))
+
+
+def _extent(part: Feature) -> tuple[bool, float, float]:
+    return part.is_real, part.low, part.high
 
 
 def _digits(digits: tuple[int, ...]) -> tuple[Layout, list[Feature]]:

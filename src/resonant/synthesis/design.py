@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from resonant.agents.soft_falcon import SoftFalcon
+from resonant.logs.log import Log
 from resonant.messages import whole_number
 from resonant.rules.policy import Policy
 from resonant.rules.rule_list import RuleList
@@ -17,6 +18,7 @@ from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env, make
 from resonant.spaces.task import Task
 from resonant.synthesis import session
+from resonant.synthesis.from_log import design_from
 from resonant.synthesis.result import DesignedList
 from resonant.synthesis.search import Trainer
 
@@ -24,7 +26,7 @@ REPORT_EVERY = 1000  # steps of training
 
 
 def design(
-    env: Env,
+    env: Env | Log,
     max_rules: int = 4,
     *,
     steps: int | None = None,
@@ -47,9 +49,15 @@ def design(
     `rules` has NEVER lines to keep, LET lines to use and advice to start from. With `past`, formulas may use changes
     and running totals. A `teacher` is an agent, an object with Stable-Baselines3's `predict` or a function of an
     observation; without one, an agent is trained. ``progress(share, stage)`` hears how it goes.
+    Given a log, it searches in a simulator fitted to that, and the note has what the log can tell of the return.
     """
     max_rules, (steps, seconds) = whole_number("max_rules", max_rules, least=1), checked_limits(steps, seconds)
     naming = {"feature_names": feature_names, "action_names": action_names, "action_levels": action_levels}
+    if isinstance(env, Log):
+        if feature_names is not None or action_names is not None:
+            raise ValueError("a log's names are those of its columns; leave out feature_names and action_names")
+        options = {"rules": rules, "action_levels": action_levels, "max_episode_steps": max_episode_steps}
+        return design_from(env, max_rules, steps, seconds, past, teacher, seed, (jobs, scheduler, progress), options)
     instance, source = make(env)
     try:
         if isinstance(teacher, Policy) and all(value is None for value in naming.values()):

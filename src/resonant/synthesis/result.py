@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from resonant.evaluation import Evaluation
+from resonant.logs.estimate import Estimate
 from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.race import common_episodes
@@ -23,6 +24,7 @@ class DesignedList(RuleList):
     teacher_score: Evaluation | None = None
     random_score: Evaluation | None = None  # of random play within the NEVER lines
     agreement: float | None = None  # where nothing could be played: how often it acts as the teacher does
+    estimate: Estimate | None = None  # of its return, where it was designed from a log
     terms = 0
     steps = 0  # of the environment, in all
     smaller: Sequence[DesignedList] = ()  # shorter lists that score less, each with its `score`

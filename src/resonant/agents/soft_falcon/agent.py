@@ -1,7 +1,8 @@
 """The agent: exact categories for as long as states recur, soft ones otherwise, and a detector of change."""
 
+import os
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,9 +20,17 @@ from resonant.networks.soft_art import SoftART
 from resonant.rules.columns import widened
 from resonant.rules.explanation import Explanation
 from resonant.rules.rule import Rule
+from resonant.rules.rule_list import RuleList
 from resonant.spaces.formula import uses_past
+from resonant.spaces.levels import Levels
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved
+
+if TYPE_CHECKING:
+    from resonant.logs.estimate import Estimate
+    from resonant.logs.log import Log
+
+Rules = str | RuleList | os.PathLike[str]
 
 TEACHING = 16  # steps for which an override is taken to go on, as a teacher's action may equal the agent's own
 
@@ -32,6 +41,43 @@ class SoftFalcon(Agent[SoftFalconSettings]):
     name = "soft-falcon"
     settings_type = SoftFalconSettings
     continuous = True
+
+    estimate: "Estimate | None" = None  # of its return, where `from_log` made it
+
+    @classmethod
+    def from_log(
+        cls,
+        log: "Log",
+        *,
+        rules: Rules | list[Rules] | None = None,
+        steps: int | None = None,
+        seed: int | None = 0,
+        action_levels: Levels | None = None,
+        **settings: Any,
+    ) -> Self:
+        """An agent learnt from a log alone, in so many simulated `steps`. See docs/logs.md.
+
+        `rules` are inserted first, so that it learns within their NEVER lines. Its `estimate` says what to expect.
+        """
+        from resonant.agents.soft_falcon import cloning, offline  # SciPy is slow to import
+        from resonant.logs.log import task_to_learn
+
+        task = task_to_learn(log, action_levels)
+
+        def new_agent() -> Any:
+            agent = cls(task, seed=seed, **settings)
+            for each in rules if isinstance(rules, list) else () if rules is None else [rules]:
+                agent.insert_rules(each)
+            return agent
+
+        def clone(agent: Any) -> None:
+            if agent.is_exact:
+                agent._soften()
+            cloning.clone(agent._q, agent.task, log, 1 / agent.settings.vigilance, agent.seed)
+
+        agent, estimate = offline.learn_from(log, new_agent, clone, steps)
+        agent.estimate, agent.changes = estimate, 0
+        return agent
 
     @property
     def n_categories(self) -> int:

@@ -71,6 +71,10 @@ class LocalLinearQ:
         rows = self._buffer.rows
         _train.call(self._network, rows, self._parameters, self._progress, self._last_rewards, self._stream, last)
 
+    def presume(self, steps: int, episodes: int) -> None:
+        """Its network was fitted to so much experience elsewhere: go on gently, and hold no random actions."""
+        self._done["steps"], self._done["episodes"], self._done["signals"] = steps, episodes, ENOUGH_SIGNALS
+
     def reopen(self, change: int) -> None:
         """The task changed at that row: keep the values, but explore again, and replay only what came after."""
         np.minimum(self._averaged.visits, self._settings.curiosity / 2, out=self._averaged.visits)
