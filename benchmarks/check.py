@@ -27,7 +27,11 @@ def slanted(rng: np.random.Generator) -> str:
 
 
 def remembering(rng: np.random.Generator) -> str:
-    return f"CHANGE(x{rng.integers(FEATURES)}) > {rng.uniform(0, 5):.1f} AND {thresholds(rng)}"
+    return f"CHANGE(x{rng.integers(FEATURES)}) > {rng.uniform(-2, 5):.1f} AND {thresholds(rng)}"
+
+
+def dense(rng: np.random.Generator) -> str:
+    return " + ".join(f"{rng.normal():.2f} * x{index}" for index in range(FEATURES)) + f" > {rng.normal():.1f}"
 
 
 def lists(condition: Condition, bounds: str, count: int, seed: int) -> tuple[RuleList, RuleList]:

@@ -165,6 +165,18 @@ def test_a_finding_has_its_line_and_the_plainest_example(text, kind, line, state
     np.testing.assert_equal(finding.state, state and np.array(state, float))
 
 
+@pytest.mark.parametrize(
+    ("last", "expected"), [(-0.01, [("unreachable", 21)]), (-0.00001, [("unreachable", 21)]), (0.01, [])]
+)
+def test_a_rule_behind_many_slanted_ones_is_found_live_or_dead_by_a_hair(last, expected):
+    header = "".join(["FORMAT 2\n", *(f"FEATURE x{i} float64 -9 TO 9\n" for i in range(21)), "ACTION u float32\n"])
+    steps = [f"IF x{i + 1} - x{i} < 0.25 THEN u = 1" for i in range(20)]  # so past them, x20 - x0 is 5 or more
+    policy = RuleList.parse(
+        "\n".join([header + steps[0], *steps[1:], f"IF x20 - x0 < {5 + last} THEN u = 2", "ELSE u = 0"])
+    )
+    assert summary(policy.check(), header) == expected
+
+
 def test_a_gap_that_only_rounding_opens_is_shown():
     policy = plant("IF x + y > 1 THEN u = 1; IF x <= 1 - y THEN u = 2")
     (finding,) = policy.check()

@@ -1,7 +1,7 @@
 """The questions that `check` and `differences` ask, and their answers in words."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import Any, Literal
@@ -19,7 +19,8 @@ Kind = Literal["unreachable", "gap", "conflict", "arithmetic", "difference", "un
 DOUBTS = {
     "rounding": "that cannot happen in exact arithmetic, but rounding might allow it",
     "past": "that happens for some values of what the list remembers, but no history that leads to them was found",
-    "unknown": "neither a proof nor an example was found within the limits on time and effort",
+    "unknown": "neither a proof nor an example was found within the limit on effort",
+    "late": "the time ran out",
 }
 SHOWN_RUNS = 6  # of equal states in a history; more would not be read
 
@@ -48,7 +49,8 @@ class Finding:
 
 def check(program: Program, seconds: float) -> list[Finding]:
     search, findings = Search([program], seconds), []
-    for line in (*program.task.lets, *program.vetoes, *program.rules):
+    lines: list[Line] = [*program.task.lets, *program.vetoes, *program.rules]
+    for line in lines:
         goal = partial(lambda line, step: step.fails_in(line), line)
         findings += _ask(search, goal, "arithmetic", line, f"{program.cite(line)} can fail", partial(_fault, program))
     for place, veto in enumerate(program.vetoes):
@@ -58,32 +60,40 @@ def check(program: Program, seconds: float) -> list[Finding]:
     last = program.rules[-1] if program.rules else None
     claim = "there is a state in which no rule decides"
     findings += _ask(search, lambda step: step.has_gap, "gap", last, claim, lambda _: "no rule decides")
-    return sorted([*findings, *_unreachable(search)], key=lambda finding: finding.line)
+    return _gathered([*findings, *_unreachable(search)])
 
 
 def differences(program: Program, other: Program, seconds: float) -> list[Finding]:
     _check_comparable(program, other)
     search = Search([program, other], seconds)
-    if search.find(differ).status == "impossible":
-        return []
-
-    def where_none_decides(ours: Any, theirs: Any) -> Any:
-        found = differ(ours, theirs)
-        for place in range(len(program.rules)):
-            found = found & ~ours.decides(place)
-        return found
 
     def describe(ours: ObservedStep, theirs: ObservedStep) -> str:
         return f"{_outcome(program, ours)}, but in the other list {_outcome(other, theirs)}"
 
-    findings = []
-    for place, rule in enumerate(program.rules):
-        goal = partial(lambda place, ours, theirs: ours.decides(place) & differ(ours, theirs), place)
-        findings += _ask(
-            search, goal, "difference", rule, f"the other list departs from {program.cite(rule)}", describe
-        )
-    claim = "the lists differ where no rule of this one decides"
-    return [*findings, *_ask(search, where_none_decides, "difference", None, claim, describe)]
+    def among(first: int, stop: int) -> list[Finding]:
+        """An edit touches few rules, so whole halves are ruled out at once. Past the last rule, none decides."""
+
+        def goal(ours: Any, theirs: Any) -> Any:
+            return differ(ours, theirs) & ours.decides_among(first, stop)
+
+        if stop - first > 1:
+            middle = (first + stop) // 2
+            return [] if search.rules_out(goal) else [*among(first, middle), *among(middle, stop)]
+        rule = program.rules[first] if first < len(program.rules) else None
+        claim = f"the lists differ where {program.cite(rule) if rule else 'no rule'} decides"
+        return _ask(search, goal, "difference", rule, claim, describe)
+
+    return _gathered(among(0, len(program.rules) + 1))
+
+
+def _gathered(findings: list[Finding]) -> list[Finding]:
+    """In the order of their lines, with one for all the questions that there was no time for."""
+    findings = sorted(findings, key=lambda finding: finding.line)
+    late = dict.fromkeys(finding for finding in findings if finding.message.endswith(DOUBTS["late"]))
+    if first := next(iter(late), None):
+        others = f" for this and {len(late) - 1:,} other questions" * (len(late) > 1)
+        first = replace(first, message=f"{first.message}{others}; allow more seconds")
+    return [finding for finding in findings if finding not in late] + ([first] if first else [])
 
 
 def _ask(

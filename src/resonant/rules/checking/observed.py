@@ -43,8 +43,12 @@ class ObservedStep:
     def decides(self, rule: int) -> np.ndarray:
         return self.rule == rule
 
+    def decides_among(self, first: int, stop: int) -> np.ndarray:
+        place = self.rule % (len(self._program.rules) + 1)
+        return (first <= place) & (place < stop)
+
     def is_cornered_by(self, veto: int) -> np.ndarray:
-        return self._cornered(veto + 1) & ~self._cornered(veto)
+        return self._cornered(veto + 1) & ~self._cornered(veto) & (self.frames.status == NO_ACTION)
 
     def fails_in(self, line: Line) -> np.ndarray:
         return self._failing_lines == id(line)

@@ -9,19 +9,19 @@ from typing import Any
 
 import z3
 
-from resonant.rules.checking.terms import ARITHMETIC, DOUBLE, LEAST_DOUBLE, LEAST_SINGLE, SINGLE, TRUE, Term
+from resonant.rules.checking.terms import ARITHMETIC, DOUBLE, LEAST_DOUBLE, LEAST_SINGLE, SINGLE, TRUE, Term, beneath
 from resonant.rules.spans import above, below, nearest
 
 # Z3's own count of work, which unlike a clock gives the same answer on a busy machine: about a second for a question.
 EFFORT = 3_000_000
-REFINEMENTS = 24  # each rules out one point; where so many do not end the matter, a whole boundary is in doubt
+REFINEMENTS = 64  # each rules out one point; where so many do not end the matter, a whole boundary is in doubt
 
 
 class Encoding:
     """Exact arithmetic on the numbers as written. It finds examples quickly, but proves nothing about float64."""
 
     def __init__(self, deadline: float) -> None:
-        self._context, self._deadline = z3.Context(), deadline
+        self._context, self.deadline = z3.Context(), deadline
         self._formulas: dict[Term, Any] = {}
         self._facts: dict[Term, list[Any]] = {}  # that define a term, and are needed only where it is
         self._clearly: dict[Term, tuple[Any, Any]] = {}
@@ -29,26 +29,37 @@ class Encoding:
 
     def points(self, goal: Term, unknowns: Sequence[Term], clearly: bool = False) -> Iterator[list[float]]:
         """Values of the unknowns that may meet the goal; `clearly` keeps them off its boundaries."""
-        self.is_impossible, needed = False, _needed(goal)
-        for term in needed:
-            if monotonic() > self._deadline:
+        self.is_impossible = False
+        for term in (needed := self._needed(goal)):
+            if monotonic() > self.deadline:
                 return
             if term not in self._formulas:
                 self._facts[term] = []
-                self._formulas[term] = self._formula(term, *(self._formulas[each] for each in term.operands))
-        solver = z3.SimpleSolver(ctx=self._context)
+                self._formulas[term] = self._formula(term, *map(self._formulas.get, term.operands))
+        solver = self._solver()
         facts = [fact for term in needed for fact in self._facts[term]]
         solver.add(self._off_boundaries(goal, needed) if clearly else self._formulas[goal], *facts)
         for turn in range(REFINEMENTS):
-            solver.set(rlimit=EFFORT, timeout=max(int(1000 * min(self._deadline - monotonic(), 1e6)), 1))
+            # The clock is for where numbers grow huge. A third of the time that is left leaves some for the rest.
+            solver.set(rlimit=EFFORT, timeout=max(int(1000 * min((self.deadline - monotonic()) / 3, 1e6)), 1))
             if (result := solver.check()) != z3.sat:
                 self.is_impossible = result == z3.unsat
                 return
             model, used = solver.model(), set(needed)
             yield [float(_value(model, self._formulas[each])) if each in used else 0.0 for each in unknowns]
-            if not (lemmas := self._lemmas(needed, model, turn)):
+            if monotonic() > self.deadline or not (lemmas := self._lemmas(needed, model, turn)):
                 return
             solver.add(*lemmas)
+
+    def refutes(self, goal: Term) -> bool:
+        """Whether the goal is impossible even before any refinement."""
+        return next(self.points(goal, []), None) is None and self.is_impossible
+
+    def _solver(self) -> Any:
+        return z3.SimpleSolver(ctx=self._context)
+
+    def _needed(self, goal: Term) -> list[Term]:
+        return beneath(goal)
 
     def _formula(self, term: Term, *operands: Any) -> Any:
         match term.operator, operands:
@@ -115,6 +126,20 @@ class Encoding:
         return []
 
 
+class LogicalEncoding(Encoding):
+    """Each comparison may go either way. That is enough for many proofs, and far quicker than arithmetic."""
+
+    def _solver(self) -> Any:
+        return z3.Tactic("sat", self._context).solver()  # the general one takes quadratic time over a long list
+
+    def _needed(self, goal: Term) -> list[Term]:
+        return beneath(goal, lambda term: term.operands if term.operator in ("not", "and") else ())
+
+    def _formula(self, term: Term, *operands: Any) -> Any:
+        is_comparison = term.operator in ("<", "overflows")
+        return z3.FreshBool(ctx=self._context) if is_comparison else super()._formula(term, *operands)
+
+
 class RoundedEncoding(Encoding):
     """Each result may be off by its rounding error, so what is impossible here is impossible in the interpreter.
 
@@ -175,17 +200,6 @@ class RoundedEncoding(Encoding):
 
 def _is_even(precision: Any, value: float) -> bool:
     return abs(value) / (above(precision, abs(value)) - abs(value)) % 2 == 0
-
-
-def _needed(goal: Term) -> list[Term]:
-    """The goal and all that it depends on, operands first."""
-    found, stack = {goal}, [goal]
-    while stack:
-        for each in stack.pop().operands:
-            if each not in found:
-                found.add(each)
-                stack.append(each)
-    return sorted(found, key=lambda term: term.serial)
 
 
 def _value(model: Any, formula: Any) -> Fraction:

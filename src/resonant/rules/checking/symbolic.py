@@ -58,7 +58,8 @@ class SymbolicStep:
         self._values.update({Variable(index): term for index, term in enumerate(features)})
         self._values.update(zip(routine.cells, memory, strict=True))
         self._path = self._running = TRUE  # that this statement is on the way taken, and that nothing has failed
-        self._stopped, self._line = FALSE, None  # at a Fail
+        self._stopped = FALSE  # at a Fail
+        self._line: Line | None = None
         self._faults: dict[int, Term] = {}
 
         self._run([*stages.sense, *stages.start])
@@ -68,9 +69,9 @@ class SymbolicStep:
             self._run([section])
             self._cornered.append(self._is_cornered())
         self._match(list(_rules(stages.match)))
-        running = self._running & ~self._cornered[-1]
+        self._stopped = FALSE
         self._run(stages.otherwise)
-        self.has_gap = running & ~self._running
+        self.has_gap = self._stopped & ~self._cornered[-1]
         self._run([*stages.settle, *stages.remember])
         self.acts = self._running
         self._action = [self._value(output) for output in routine.outputs]
@@ -85,8 +86,14 @@ class SymbolicStep:
     def decides(self, rule: int) -> Term:
         return self._decided[rule] & ~self._cornered[-1]
 
+    def decides_among(self, first: int, stop: int) -> Term:
+        """By a rule in this range, where the place after the last rule stands for none."""
+        if stop > len(self._decided):
+            return ~self.decides_among(0, first)
+        return any_of(self._decided[first:stop]) & ~self._cornered[-1]
+
     def is_cornered_by(self, veto: int) -> Term:
-        return self._cornered[veto + 1] & ~self._cornered[veto]
+        return self._cornered[veto + 1] & ~self._cornered[veto] & ~any_of(self._faults.values())
 
     def fails_in(self, line: Line) -> Term:
         return self._faults.get(id(line), FALSE)

@@ -69,7 +69,8 @@ TRUE, FALSE = Term("truth", (), 1, 1), Term("truth", (), 0, 0)
 
 
 def constant(value: float) -> Term:
-    numerator, denominator = float(value).as_integer_ratio()
+    value = float(value)
+    numerator, denominator = value.as_integer_ratio()
     grain = (numerator & -numerator or 1) / denominator
     term = Term("constant", (), value + 0.0, value + 0.0, grain, is_single=nearest(SINGLE, value) == value)
     return _made.setdefault(("constant", value), term)
@@ -118,13 +119,38 @@ def equal(left: Term, right: Term) -> Term:
 
 
 def differs(left: Term, right: Term, depth: int = 8) -> Term:
-    """Not equal, with a fact that a solver lacks: the same rounding of equal numbers is equal.
+    """Not equal, with facts that spare a solver the arithmetic: the same operation on the same term gives the same.
 
     The depth covers what turns a rule's value into an action.
     """
-    if not depth or left is right or left.operator != right.operator or left.operator == "choice" or not left.operands:
+    if "choice" in (left.operator, right.operator):
+        ours, theirs = _cases(left), _cases(right)
+        return ~equal(left, right) & ~any_of(ours[term] & theirs[term] for term in ours if term in theirs)
+    if not depth or left is right or left.operator != right.operator or not left.operands:
         return ~equal(left, right)
     return ~equal(left, right) & any_of(map(differs, left.operands, right.operands, [depth - 1] * 2))
+
+
+def beneath(term: Term, followed: Callable[[Term], Iterable[Term]] = operator.attrgetter("operands")) -> list[Term]:
+    """The term and all that it depends on, operands first."""
+    found, stack = {term}, [term]
+    while stack:
+        for each in followed(stack.pop()):
+            if each not in found:
+                found.add(each)
+                stack.append(each)
+    return sorted(found, key=operator.attrgetter("serial"))
+
+
+def _cases(term: Term) -> dict[Term, Term]:
+    """The terms that nested choices come to, each with its condition."""
+    cases = {term: TRUE}
+    for each in reversed(beneath(term, lambda each: each.operands[1:] if each.operator == "choice" else ())):
+        if each.operator == "choice":
+            reached, (condition, then, otherwise) = cases.pop(each), each.operands
+            cases[then] = cases.get(then, FALSE) | reached & condition
+            cases[otherwise] = cases.get(otherwise, FALSE) | reached & ~condition
+    return cases
 
 
 def overflows(term: Term) -> Term:
@@ -193,7 +219,7 @@ def _arithmetic(name: str, operands: tuple[Term, ...], ends: list[float], grain:
 
 
 def _in_order(a: Term, b: Term) -> tuple[Term, Term]:
-    return (a, b) if a.serial < b.serial else (b, a)
+    return (a, b) if (a.is_constant, a.serial) < (b.is_constant, b.serial) else (b, a)
 
 
 def _term(name: str, operands: tuple[Term, ...], *known: Any) -> Term:
