@@ -1,11 +1,12 @@
 """The CPU time of check() and differences() on random lists, at the usual size and at ten times that.
 
-python benchmarks/check.py [--seeds N] [--rules N]...
+python benchmarks/check.py [--seeds N] [--first-seed N] [--rules N]...
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from time import process_time
 
 import numpy as np
@@ -34,6 +35,11 @@ def dense(rng: np.random.Generator) -> str:
     return " + ".join(f"{rng.normal():.2f} * x{index}" for index in range(FEATURES)) + f" > {rng.normal():.1f}"
 
 
+RANGE = "-10 TO 10"
+CASES = [(thresholds, RANGE), (remembering, RANGE), (slanted, RANGE), (slanted, ""), (dense, RANGE), (dense, "")]
+SECONDS = 120  # so that a busy machine cuts nothing short
+
+
 def lists(condition: Condition, bounds: str, count: int, seed: int) -> tuple[RuleList, RuleList]:
     """A list with no ELSE, and a copy in which a rule in the middle has another action."""
     rng = np.random.default_rng(seed)
@@ -52,23 +58,19 @@ def timed(call: Callable[[], list]) -> tuple[float, Counter[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=10)
     parser.add_argument("--rules", type=int, action="append")
     arguments = parser.parse_args()
-    lists(thresholds, "", 2, 0)[0].check()  # so that importing and compiling are not timed
+    lists(slanted, RANGE, 40, 0)[0].check()  # so that importing and compiling are not timed
     print("| Conditions | Ranges | Rules | `check`, s | `differences`, s | Findings of all seeds |")
     print("|---|---|---|---|---|---|")
     for count in arguments.rules or [64, 640]:
-        for condition, bounds in (
-            (thresholds, "-10 TO 10"),
-            (slanted, "-10 TO 10"),
-            (slanted, ""),
-            (remembering, "-10 TO 10"),
-        ):
+        for condition, bounds in CASES:
             checks, comparisons = [], []
-            for seed in range(arguments.seeds):
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
                 ours, theirs = lists(condition, bounds, count, seed)
-                checks.append(timed(ours.check))
-                comparisons.append(timed(lambda ours=ours, theirs=theirs: ours.differences(theirs)))
+                checks.append(timed(partial(ours.check, SECONDS)))
+                comparisons.append(timed(partial(ours.differences, theirs, SECONDS)))
             slowest = " | ".join(f"{max(seconds for seconds, _ in runs):.2f}" for runs in (checks, comparisons))
             found = sum((kinds for _, kinds in checks + comparisons), Counter())
             kinds = ", ".join(f"{number} {kind}" for kind, number in sorted(found.items()))

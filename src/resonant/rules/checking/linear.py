@@ -15,12 +15,14 @@ import numpy as np
 from resonant.rules.checking.terms import TRUE, Term, beneath
 
 MANY = 16  # comparisons of formulas, below which Z3 is done before SciPy has been imported
+FEW = 4  # its time for a proof with rounding errors grows from milliseconds to seconds beyond about so many
 UNBOUNDED = 1e15  # HiGHS refuses larger coefficients
 
 
 class Proposal(NamedTuple):
     centre: np.ndarray  # the point furthest within the comparisons, or least far outside (the Chebyshev centre)
     tightest: Term  # the comparisons that fix it
+    is_small: bool  # whether those are few enough for Z3 to follow their rounding errors
     is_refuted: bool  # whether those are proved to clash
 
 
@@ -61,7 +63,7 @@ class Relaxation:
             if price > 0:
                 tightest &= term if sign > 0 else ~term
                 multiples.append((sign * Fraction(price), form))
-        return Proposal(result.x[:-1], tightest, result.x[-1] < 0 and _is_positive(multiples))
+        return Proposal(result.x[:-1], tightest, len(multiples) <= FEW, result.x[-1] < 0 and _is_positive(multiples))
 
     def _row(self, comparison: Term) -> tuple[Form, np.ndarray] | None:
         """Its form, and in floats the features' weights and then the offset; None unless it is linear in those."""

@@ -128,10 +128,12 @@ class Search:
                 return Answer("impossible")
             if (episode := self._shown_near(goal, np.reshape(proposal.centre, (length, -1)))) is not None:
                 return Answer("shown", episode)
-            if self._exact.refutes(proposal.tightest):
-                return Answer("rounding")
         if self._logical.refutes(term):
             return Answer("impossible")
+        if proposal and self._exact.refutes(proposal.tightest):  # only rounding is left in doubt
+            if not proposal.is_small:
+                return Answer("rounding")
+            term = proposal.tightest
         possible = None
         for encoding, clearly in ((self._exact, True), (self._rounded, False), (self._exact, False)):
             for point in encoding.points(term, features, clearly):
