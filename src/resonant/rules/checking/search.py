@@ -156,9 +156,10 @@ class Search:
         return self._shown(goal, self._ranges.near(states, self._rng))
 
     def _led_up_to(self, goal: Goal, states: np.ndarray) -> np.ndarray | None:
-        """The last of these states, after one of them has been held for long or after any of the samples."""
-        held = Episodes(self.programs, np.repeat(states[:, None], LONG, axis=1)).showing(goal, states[-1])
-        return self._sampled(goal, states[-1]) if held is None else held
+        """The last of these states, after any of the samples or after one of them has been held for long."""
+        if (episode := self._sampled(goal, states[-1])) is not None:
+            return episode
+        return Episodes(self.programs, np.repeat(states[:, None], LONG, axis=1)).showing(goal, states[-1])
 
     def _unroll(self, length: int, from_start: bool) -> Unrolled:
         if length == 1:
