@@ -15,6 +15,7 @@ COMPARISON_SECONDS = 60
 REPORTS = [  # agent, task, training steps
     ("SoftFalcon", "CartPole-v1", 20_000),
     ("SoftFalcon", "LunarLander-v3", 60_000),
+    ("SoftFalcon", "Pendulum-v1", 8_000),
     ("Falcon", "minefield", 30_000),
     ("KohonenActorCritic", "Taxi-v4", 100_000),
 ]

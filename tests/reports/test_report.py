@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 import resonant
 from resonant.agents import AGENTS, agent_type
-from resonant.reports import camera, play, policy_map, rule_table
+from resonant.reports import camera, habits, play, policy_map, rule_table
 from resonant.reports.situations import Situations
 from resonant.reports.text import shortened
 from resonant.spaces.source import Source
@@ -157,6 +157,17 @@ def test_a_rules_share_is_where_it_decides():
     rules = resonant.RuleList.parse("NEVER 1 IF x0 = 12\nIF x0 >= 11 THEN 1\nIF x0 = 11 THEN 0\nELSE -1", Doors())
     met = Situations(np.array([[10.0], [11], [11], [12]]), np.zeros((4, 0)), np.ones((4, 3), bool))
     assert [row.share for row in rule_table.rule_table(rules, met, {}).rows] == [0.25, 0.5, 0, 0.5]
+
+
+def test_a_summary_tells_what_a_feature_causes_rather_than_what_it_goes_with():
+    env = Noise(spaces.Box(-9, 9, (3,)), spaces.Box(-99, 99, (1,)))
+    policy = resonant.RuleList.parse("ELSE u = 3 * x0 - x1", env, action_names=["u"])
+    sign = np.tile([-1.0, 1.0], 500)  # x1 always equals x0, so in play u rises with it
+    met = Situations(np.column_stack([sign, sign, sign]), np.zeros((1000, 0)), np.ones((1000, 0), bool))
+    first, second = habits.habits(policy.task, habits.shuffles(policy, met))
+    below, above = map(float, re.findall(r"averages (-?[\d.]*\d)", second.sentence))
+    assert (first.name, second.name) == ("x0", "x1")
+    assert (second.sway, below, above) == pytest.approx((1 / 3, 1, -1), abs=0.5)
 
 
 def test_advice_that_was_never_used_is_not_called_kept(made):

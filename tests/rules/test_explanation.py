@@ -18,6 +18,7 @@ def test_a_rule_that_a_never_line_struck_out_is_named_with_that_line():
     assert str(policy.explain(12, action_masks=[0, 1, 1])).splitlines()[1:] == [
         "Action: 0",
         "Decided by rule 2: ELSE 0",
+        "No earlier rule applies, with x0 = 12.",
         "Passed over, as its action is not allowed: IF x0 >= 11 THEN 1",
         "Not allowed here, by line 1 (NEVER 1 IF x0 = 12): 1.",
         "Not allowed here, by the task's mask: -1.",
@@ -31,7 +32,7 @@ def test_a_formula_is_worked_out_term_by_term_with_what_it_remembers():
     control([1, 2])
     assert control.explain([3, 7]).reasons == [
         "Here x0 = 3, e = 4, SUM(e, -9, 9) = 5, CHANGE(x0) = 2.",
-        "u is the sum of 8 from 2 * e; 5 from SUM(e, -9, 9); -2 from -CHANGE(x0); -1.",
+        "Term by term, u = 8 + 5 - 2 - 1.",
     ]
     assert control([3, 7]) == 10
 

@@ -23,7 +23,7 @@ from resonant.spaces.source import Env, missing_extra
 MODES = ("rgb_array", "ansi")  # best first
 PICTURES = 100  # drawing and encoding one takes about 10 ms
 LARGEST = (560, 420)  # pixels
-BYTES = 2_000_000  # for all pictures
+BYTES = 1_800_000  # for all pictures
 LONGEST_TEXT = 2500  # so that all fit into those bytes, however they are escaped
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*m")
 

@@ -9,6 +9,7 @@ from resonant.reports.text import shortened
 from resonant.rules.explanation import reading
 from resonant.rules.policy import Policy
 from resonant.spaces.features import Feature
+from resonant.spaces.task import Task
 
 TRIALS, FEWEST_ROWS, MOST_ROWS = 4000, 4, 400  # decisions for all variables, and for each
 SENTENCES, SHOWN_VALUES = 3, 4
@@ -21,37 +22,47 @@ class Habit(NamedTuple):
     sentence: str
 
 
-def sways(policy: Policy, met: Situations) -> np.ndarray:
-    """Permutation importance (Breiman, 2001), as variables x parts: how far each part moves, from 0 to 1."""
+class Shuffle(NamedTuple):
+    """One variable swapped among the situations, with all else unchanged (Breiman's permutation importance, 2001)."""
+
+    values: np.ndarray  # that it was given
+    actions: np.ndarray  # that the policy then took
+    moves: np.ndarray  # how far that moved each part on average, from 0 to 1
+
+
+def shuffles(policy: Policy, met: Situations) -> list[Shuffle]:
     count, rng = met.states.shape[1], np.random.default_rng(0)
     rows = int(np.clip(TRIALS // count, FEWEST_ROWS, MOST_ROWS))
     sample, donors = (met.take(rng.integers(len(met.states), size=rows)) for _ in range(2))
     usual, result = sample.actions(policy), []
     is_category = [part.kind == "category" for part in policy.task.actions.parts]
     scales = np.ptp(np.nan_to_num(usual), axis=0).clip(np.finfo(float).tiny)
-    for variable in range(count):
+    for variable, values in enumerate(donors.states.T):
         states = sample.states.copy()
-        states[:, variable] = donors.states[:, variable]
+        states[:, variable] = values
         moved = sample._replace(states=states).actions(policy)
         gaps = np.where(np.isnan(moved) & np.isnan(usual), 0, np.nan_to_num(np.abs(moved - usual), nan=np.inf))
-        result.append(np.where(is_category, gaps > 0, np.minimum(gaps, scales) / scales).mean(axis=0))
-    return np.array(result)
+        moves = np.where(is_category, gaps > 0, np.minimum(gaps, scales) / scales).mean(axis=0)
+        result.append(Shuffle(values, moved, moves))
+    return result
 
 
-def habits(policy: Policy, met: Situations, sway: np.ndarray) -> list[Habit]:
-    """A sentence for each of the variables with most sway, on the part of the action that it moves most."""
-    task, actions, totals = policy.task, met.actions(policy), sway.sum(axis=1)
-    decided, found = ~np.isnan(actions).any(axis=1), []
-    if not decided.any():
-        return []
-    for variable in np.argsort(-totals, kind="stable")[: min(SENTENCES, np.count_nonzero(totals))]:
-        feature, part = task.variables[variable], int(sway[variable].argmax())
-        sentence = _sentence(feature, met.states[decided, variable], task.actions.parts[part], actions[decided, part])
-        if len(task.actions.parts) > 1 and task.actions.parts[part].kind == "category":
-            sentence = f"For {task.actions.parts[part].name}: {sentence}"
-        found.append(Habit(shortened(feature.name, 40), totals[variable] / totals.max(), shortened(sentence, 300)))
-    usual = shortened(_usual(task.actions.parts[0], actions[decided, 0]), 300)
-    return found or [Habit("No feature", 0, f"Whatever it reads: {usual}.")]
+def habits(task: Task, shuffled: list[Shuffle]) -> list[Habit]:
+    """A sentence for each of the variables with most sway, on the part of the action that it moves most.
+
+    They tell of the shuffled states, as in play a variable may go with an action that it works against.
+    """
+    sways, found = np.array([each.moves.sum() for each in shuffled]), []
+    for variable in np.argsort(-sways, kind="stable")[: np.clip(np.count_nonzero(sways), 1, SENTENCES)]:
+        values, actions, moves = shuffled[variable]
+        feature, part, done = task.variables[variable], task.actions.parts[moves.argmax()], actions[:, moves.argmax()]
+        if not (decided := ~np.isnan(done)).any():
+            continue
+        if not sways[variable]:
+            return [Habit("No feature", 0, shortened(f"Whatever it reads: {_usual(part, done[decided])}.", 300))]
+        sentence = shortened(_sentence(feature, values[decided], part, done[decided]), 300)
+        found.append(Habit(shortened(feature.name, 40), sways[variable] / sways.max(), sentence))
+    return found
 
 
 def _sentence(feature: Feature, values: np.ndarray, part: Feature, done: np.ndarray) -> str:
@@ -75,13 +86,13 @@ def _sentence(feature: Feature, values: np.ndarray, part: Feature, done: np.ndar
     kind = max(np.unique(done), key=lambda kind: abs((below == kind).mean() - (above == kind).mean()))
     shares = (below == kind).mean(), (above == kind).mean()
     how = "more" if shares[0] > shares[1] else "less"
-    return f"{opening}, {_named(part, kind)} is {how} common ({shares[0]:.0%} of steps, against {shares[1]:.0%})."
+    return f"{opening}, {_named(part, kind)} is {how} common ({shares[0]:.0%}, against {shares[1]:.0%})."
 
 
 def _usual(part: Feature, done: np.ndarray) -> str:
     if part.kind != "category":
         return f"{part.name} averages {done.mean():.3g}"
-    return f"{_named(part, _commonest(done))} ({(done == _commonest(done)).mean():.0%} of steps)"
+    return f"{_named(part, _commonest(done))} ({(done == _commonest(done)).mean():.0%})"
 
 
 def _commonest(values: np.ndarray) -> float:
@@ -90,4 +101,4 @@ def _commonest(values: np.ndarray) -> float:
 
 
 def _named(part: Feature, value: float) -> str:
-    return part.format(value) if part.labels else f"action {part.format(value)}"
+    return part.format(value) if part.labels else f"{part.name} = {part.format(value)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from resonant.experience.environments import opened
 from resonant.logs.rows import Rows
 from resonant.messages import whole_number
 from resonant.reports.camera import Film, film, webp
-from resonant.reports.habits import habits, sways
+from resonant.reports.habits import habits, shuffles
 from resonant.reports.logged import Logged, logged
 from resonant.reports.play import Play, play
 from resonant.reports.policy_map import PolicyMap
@@ -31,13 +32,13 @@ from resonant.rules.policy import Policy
 from resonant.spaces.features import Feature
 from resonant.spaces.formula import variables_in
 from resonant.spaces.source import Env, is_vector
-from resonant.spaces.task import Task
 from resonant.storage.files import PathLike, check_writable, write_atomically
 
 SHOWN_VARIABLES, SHOWN_PARTS = 24, 4  # curves that a page has room for
 UNTRIED = 1e-6  # of sway, so that what a written line reads ranks above what nothing reads
+LONGEST_NAMING = 70  # characters of names in the page's first sentence
 CURVE_POINTS = 60
-MAP_BYTES = 300_000  # with 2 MB of pictures, 1.2 of steps, 0.8 of maps and 0.5 of rules, a page stays under 5 MB
+MAP_BYTES = 300_000  # with 1.8 MB of pictures, 1.2 of steps, 0.8 of maps and 0.5 of rules, a page stays under 5 MB
 LINES_TO_READ = 14  # a list no longer than this is its own summary
 
 
@@ -66,8 +67,8 @@ def report(
     record = None if log is None else logged(policy, log)
     trial = _trial(policy, env, seed, has_log=record is not None)
     origin, met = _situations(policy, trial, record)
-    sway = sways(policy, met)
-    importance = sway.sum(axis=1)
+    shuffled = shuffles(policy, met)
+    importance = np.array([each.moves.sum() for each in shuffled])
     importance[sorted(variables_in((*policy.vetoes.lines, *policy.program.rules[:MOST_ROWS])))] += UNTRIED
     variables = np.argsort(-importance, kind="stable")[:SHOWN_VARIABLES].tolist()
     parts = list(range(len(task.actions.parts)))[:SHOWN_PARTS]
@@ -106,10 +107,11 @@ def report(
             *(against_log(record.agreements, record.length) if record else []),
             *([against_random(score, random, trial.goal)] if score else []),
         ],
-        habits=[] if is_short else habits(policy, met, sway),
+        habits=[] if is_short else habits(task, shuffled),
         is_short=is_short,
         is_tunable=bool(policy.program.tunable),
-        features=_features(task),
+        features=_named(list(task.features), "feature"),
+        outputs=_named(task.actions.parts, "value"),
         table=table,
         sample=len(met.states),
         episode=trial.play.shown + 1,
@@ -140,7 +142,7 @@ def _trial(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Trial:
         policy = policy.fitted(instance)
         trial.play = play(policy, instance, seed)
         trial.goal = threshold(task if env is None else task.at(instance, None), instance)
-        trial.task_name = instance.unwrapped.spec.id if instance.unwrapped.spec else trial.task_name
+        trial.task_name = instance.unwrapped.spec.id if instance.unwrapped.spec else type(instance.unwrapped).__name__
     trial.notes += trial.play.notes
     if trial.play.episodes and not has_log:  # only now, as some environments cannot be open twice
         trial.film = film(policy, env, instance, trial.play, seed)
@@ -171,9 +173,10 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _features(task: Task) -> str:
-    names = ", ".join(task.features.names)
-    return names if len(names) <= 70 else counted(len(task.features), "feature")
+def _named(variables: Sequence[Feature], noun: str) -> str:
+    *others, last = (each.name for each in variables)
+    names = f"{', '.join(others)} and {last}" if others else last
+    return names if len(names) <= LONGEST_NAMING else counted(len(variables), noun)
 
 
 def _part(part: Feature, levels: tuple[float, ...]) -> dict[str, Any]:
@@ -183,9 +186,9 @@ def _part(part: Feature, levels: tuple[float, ...]) -> dict[str, Any]:
 
 
 def _learning_curve(agent: Agent) -> dict[str, Any]:
-    """Blocks of episodes, each with its mean return and the range of its middle half."""
+    """The episodes that ended in each equal stretch of steps, with their mean return and its quartiles."""
     returns, ends = np.array(agent.history.returns), np.cumsum(agent.history.lengths)
-    blocks = np.array_split(np.arange(len(returns)), min(len(returns), CURVE_POINTS))
+    blocks = np.split(np.arange(len(returns)), np.flatnonzero(np.diff((ends - 1) * CURVE_POINTS // ends[-1])) + 1)
     low, high = np.array([np.quantile(returns[block], (0.25, 0.75)) for block in blocks]).T
     return {
         "steps": [int(ends[block[-1]]) for block in blocks],

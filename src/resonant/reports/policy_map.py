@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +14,7 @@ from resonant.reports.text import rounded, shortened
 from resonant.rules.explanation import reading
 from resonant.rules.policy import Policy
 from resonant.spaces.features import Feature
+from resonant.spaces.formula import LastAction
 
 MOST_AXES = 4  # which make six maps
 FINEST, COARSE, MANY_VARIABLES = 56, 24, 20  # cells along an axis; fewer beyond so many variables, as decisions slow
@@ -31,6 +32,8 @@ class Axis:
 
     @classmethod
     def over(cls, index: int, feature: Feature, met: np.ndarray, marks: list[float], cells: int) -> Axis:
+        if feature.is_real and np.ptp(met) and not (met % 1).any():  # a count, whatever its type
+            feature = replace(feature, kind="integer", low=min([met.min(), *marks]) // 1)
         low, high = extent(feature, [*np.quantile(met, (0.002, 0.998), method="nearest"), *marks])
         if not feature.is_real and high - low < cells:
             return cls(index, np.arange(low, high + 1), None)
@@ -61,14 +64,21 @@ class PolicyMap:
 
     def __init__(self, policy: Policy, met: Situations, sway: np.ndarray, parts: list[int], is_real: bool) -> None:
         self._policy, self._parts, variables = policy, parts, policy.task.variables
-        self._dots = met.states if is_real else met.states[:0]
-        self._known = np.concatenate([self._dots, policy.seen.states]) if isinstance(policy, Agent) else met.states
+        states = met.states if is_real else met.states[:0]
+        self._known = np.concatenate([states, policy.seen.states]) if isinstance(policy, Agent) else states
         extents, marks = np.concatenate([met.states, self._known]), thresholds(policy)
         ranked = np.argsort(-sway, kind="stable")[: np.clip(np.count_nonzero(sway), 2, MOST_AXES)].tolist()
         cells = FINEST if len(variables) <= MANY_VARIABLES else COARSE
         self.axes = [Axis.over(index, variables[index], extents[:, index], marks[index], cells) for index in ranked]
         self._is_category = np.array([each.kind == "category" for each in variables])
         self._typical = met.take(np.array([_typical(met.states, self._is_category)]))
+        self._remembered, is_alike = [], np.ones(len(met.states), bool)
+        for formula, column, held in zip(policy.program.recalled, met.memories.T, *self._typical.memories, strict=True):
+            if isinstance(formula, LastAction) and column.any():  # it bounds or sets the action as a feature would
+                part = policy.task.actions.parts[formula.part]
+                is_alike &= np.abs(column - held) <= NEAR * column.std() * (part.kind != "category")
+                self._remembered.append(shortened(f"last {part.name} = {reading(part, held)}", 64))
+        self._dots = states[is_alike[: len(states)]]
         self._weights = sway / (sway.max() or 1) / extents.std(axis=0).clip(1e-30)
 
     def data(self) -> dict[str, Any]:
@@ -77,6 +87,7 @@ class PolicyMap:
         return {
             "axes": list(map(self._axis, self.axes)),
             "maps": [self._map(sorted(pair, key=lambda axis: self.axes[axis].variable)) for pair in pairs],
+            "remembered": self._remembered[:MOST_AXES],
             "others": len(self._policy.task.variables) - len(self.axes),
         }
 

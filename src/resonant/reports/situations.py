@@ -56,9 +56,11 @@ def along(policy: Policy, episodes: Sequence[Episode], rows: np.ndarray) -> Situ
     for episode in episodes:
         frame = policy.frame()
         for features, mask, action in zip(episode.states, episode.masks, episode.actions, strict=True):
+            if policy.task.lets:  # or a LET line that fails would keep the last step's value
+                frame.values[frame.program.variables] = np.nan
             memory, state = frame.memory().copy(), frame.sense(features, mask, required=False)[0]
             if row in wanted:
-                found.append((np.nan_to_num(state), memory, policy.task.actions.everything if mask is None else mask))
+                found.append((state, memory, policy.task.actions.everything if mask is None else mask))
             frame.remember(action)
             row += 1
     return Situations(*map(np.array, zip(*found, strict=True)))
@@ -67,7 +69,8 @@ def along(policy: Policy, episodes: Sequence[Episode], rows: np.ndarray) -> Situ
 def sampled(policy: Policy, episodes: Sequence[Episode]) -> Situations:
     """At random, since a stride could fall into step with the episodes."""
     count = sum(len(each.actions) for each in episodes)
-    return along(policy, episodes, np.random.default_rng(0).permutation(count)[:SAMPLE])
+    met = along(policy, episodes, np.random.default_rng(0).permutation(count)[:SAMPLE])
+    return met._replace(states=np.nan_to_num(met.states))
 
 
 def remembered(agent: Agent) -> Situations:

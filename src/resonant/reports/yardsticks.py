@@ -4,11 +4,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from resonant.evaluation import Evaluation
+from resonant.evaluation import CLEAR, Evaluation
 from resonant.logs.agreement import Agreement
 from resonant.reports.text import counted, figure, shortened
 
-STUB = 0.04  # of the track, for the worst bar: returns have no natural zero
+STUB = 0.04  # of the track, so that the worst score has a bar too
 SHOWN_PARTS = 3
 
 
@@ -29,7 +29,7 @@ class Yardstick(NamedTuple):
 
 def against_random(score: Evaluation, random: Evaluation | None, goal: float | None) -> Yardstick:
     means = [score.mean, *([random.mean] if random else []), *([] if goal is None else [goal])]
-    low, high = min(means), max(means)
+    low, high = min(*means, 0), max(means)  # so that a longer bar is a better score, whatever the sign
 
     def length(mean: float) -> float:
         return STUB + (1 - STUB) * (mean - low) / (high - low) if high > low else 0.5
@@ -60,6 +60,8 @@ def _verdict(
         return "Episodes were cut short, so the goal cannot be judged", "fair"
     if score.mean >= goal:
         return "Reaches the task's goal", "good"
+    if goal - score.mean < CLEAR * score.standard_error:
+        return "Just short of the task's goal, which may be chance", "fair"
     return "Better than random play, but short of the goal" if random else "Short of the task's goal", "fair"
 
 

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from resonant.rules.explanation import Explanation, few, reading
+from resonant.rules.explanation import Explanation, few, reading, readings
 from resonant.rules.frame import Frame
 from resonant.rules.printer import format_formula
 from resonant.rules.program import Program
 from resonant.spaces.features import MAX_FEATURES, MAX_NAME_LENGTH, Features
 from resonant.spaces.formula import Constant, Formula, Let, Operation, Recall, Variable, variables_in, walk
 
-MOST_SUMS, MOST_TERMS = 3, 10  # more would not be read
+MOST_SUMS, MOST_TERMS, MOST_EARLIER = 3, 10, 20  # more would not be read
 
 
 def workings(frame: Frame, memory: np.ndarray, why: Explanation) -> list[str]:
-    """What the deciding rule read, and the terms that its sums came to. `memory` is the frame's before this step."""
+    """What the deciding rule read, its sums' terms, and what earlier rules read. `memory` is from before this step."""
     task, rule = why.task, why.parts[0].rule
     if rule is None:
         return []
@@ -29,8 +29,11 @@ def workings(frame: Frame, memory: np.ndarray, why: Explanation) -> list[str]:
     sentences = [f"Here {few(read)}."] if read else []
     for name, terms in sums[:MOST_SUMS]:
         if all(term in values for term in terms):
-            parts = (values[t] + ("" if type(t) is Constant else f" from {format_formula(task, t)}") for t in terms)
-            sentences.append(f"{name} is the sum of {'; '.join(parts)}.")
+            total = " + ".join(values[term] for term in terms).replace("+ -", "- ")
+            sentences.append(f"Term by term, {name} = {total}.")
+    earlier = frame.program.rules[: min(frame.copy().match(), MOST_EARLIER)]
+    if tested := sorted(variables_in(tuple(each.conditions for each in earlier))):
+        sentences.append(f"No earlier rule applies, with {readings(task.variables, why.state, tested)}.")
     return sentences
 
 

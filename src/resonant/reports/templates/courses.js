@@ -25,23 +25,30 @@ function setUpCourses({ steps, variables, origin }, painters, seek) {
   // Curves on one scale, which is that of the `main` ones. An action holds for its whole step.
   function curves(main, others, isHeld) {
     const [low, high] = rangeOf(main.flat());
-    const margin = (high - low || Math.abs(high) || 1) * 0.08;
+    const margin = (high - low || Math.abs(high) || 1) * 0.1;
     const y = (value) => Math.max(-1, Math.min(2, (high + margin - value) / (high - low + 2 * margin)));
     const point = (value, k) => (isHeld ? `${k} ${y(value)}h1` : `${k + 0.5} ${y(value)}h0`);
     const path = (values) =>
-      values.map((value, k) => (value === null ? "" : ((values[k - 1] ?? null) === null ? "M" : "L") + point(value, k))).join("");
+      values
+        .map((value, k) => (value === null ? "" : ((values[k - 1] ?? null) === null ? "M" : "L") + point(value, k)))
+        .join("");
     const shapes = Object.entries(others).map(([kind, values]) => svg("path", { d: path(values), class: kind }));
     return { shapes, y, ends: high > low ? [brief(high), brief(low)] : [brief(low)] };
   }
 
   function numericAction(index) {
-    const [action, wish, logged, low, high] = ["action", "wish", "logged", "low", "high"].map((key) => series(key, index));
+    const [action, wish, logged, low, high] = ["action", "wish", "logged", "low", "high"].map((key) =>
+      series(key, index),
+    );
     const [least, most] = rangeOf([...action, ...logged]);
     // A limit far from all actions would only flatten the curve.
     const isClose = (limit) => limit !== null && limit >= 2 * least - most && limit <= 2 * most - least;
     const limits = [...low, ...high].filter(isClose);
     const isMoved = wish.some((value, k) => value !== null && Math.abs(value - action[k]) > (most - least) / 100);
-    const drawn = { logged, wish: isMoved ? wish : [], course: action };
+    const [bottom, top] = rangeOf([least, most, ...limits]);
+    const edge = (top - bottom) * 0.06; // a wish beyond the plot runs along its edge
+    const asked = wish.map((value) => (value === null ? null : Math.max(bottom - edge, Math.min(top + edge, value))));
+    const drawn = { logged, wish: isMoved ? asked : [], course: action };
     const { shapes, y, ends } = curves([action, logged, limits], drawn, true);
     const beyond = (limit, edge) => limit.map((value, k) => (value === null ? "" : `M${k} ${y(value)}h1V${edge}h-1z`));
     const forbidden = svg("path", { d: [...beyond(low, 2), ...beyond(high, -1)].join(""), class: "forbidden" });
@@ -55,7 +62,9 @@ function setUpCourses({ steps, variables, origin }, painters, seek) {
   }
 
   function categoricalAction(paint, values) {
-    const shapes = values.map((value, x) => svg("rect", { x, width: 1, height: 1, style: `fill:${paint.colour(value)}` }));
+    const shapes = values.map((value, x) =>
+      svg("rect", { x, width: 1, height: 1, style: `fill:${paint.colour(value)}` }),
+    );
     const present = [...new Set(values)].filter((value) => value !== null).sort((a, b) => a - b);
     return { shapes, legend: present.slice(0, 12).map((value) => swatch(paint.colour(value), paint.text(value))) };
   }

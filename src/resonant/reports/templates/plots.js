@@ -1,7 +1,13 @@
 // Okabe and Ito's colours, which stay apart for colour-blind readers, and two more.
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#7a5cd0", "#d55e00", "#56b4e9", "#8c8c3a"];
 // From blue to yellow, growing lighter throughout, so that it also reads without colour.
-const SCALE = [[38, 58, 140], [36, 122, 176], [52, 174, 156], [154, 208, 96], [250, 226, 72]];
+const SCALE = [
+  [38, 58, 140],
+  [36, 122, 176],
+  [52, 174, 156],
+  [154, 208, 96],
+  [250, 226, 72],
+];
 const SHADES = 24;
 const UNDECIDED = "var(--faint)";
 
@@ -79,7 +85,15 @@ function drawLearningCurve({ steps, means, low, high }, marks) {
       svg("path", { d: `M${points(means).join("L")}h0`, class: "course" }),
       ...levels.flatMap(([name, level]) => [
         svg("path", { d: `M${x(0)} ${height(level)}H${x(1)}`, class: "level" }),
-        svg("text", { x: x(name === "goal" ? 0.01 : 0.99), y: height(level) - 5, "text-anchor": name === "goal" ? "start" : "end" }, name),
+        svg(
+          "text",
+          {
+            x: x(name === "goal" ? 0.01 : 0.99),
+            y: height(level) - 5,
+            "text-anchor": name === "goal" ? "start" : "end",
+          },
+          name,
+        ),
       ]),
       ...labels,
     );

@@ -27,13 +27,19 @@ function setUpPolicyMap({ map, origin, remembers }, painters) {
       `M${x((cell % columns) / columns)} ${y(Math.floor(cell / columns) / rows)}` +
       `h${width / columns}v${-height / rows}h${-width / columns}z`;
     const outlines = new Map(); // one path for each colour, so that no seams show between its cells
-    cells.forEach((value, cell) => outlines.set(paint.colour(value), (outlines.get(paint.colour(value)) ?? "") + box(cell)));
+    cells.forEach((value, cell) =>
+      outlines.set(paint.colour(value), (outlines.get(paint.colour(value)) ?? "") + box(cell)),
+    );
     const areas = [...outlines].map(([fill, d]) => svg("path", { d, style: `fill:${fill}`, class: "area" }));
     const cover = (flags, flag, kind) =>
-      svg("path", { d: cells.map((_, cell) => (flags[cell] === flag ? box(cell) : "")).join(""), class: `area ${kind}` });
+      svg("path", {
+        d: cells.map((_, cell) => (flags[cell] === flag ? box(cell) : "")).join(""),
+        class: `area ${kind}`,
+      });
 
     // States with the same whole values would hide each other, so their dots are scattered within the cell.
-    const scatter = (axis, dot, turn) => (axis?.span ? 0 : (0.6 * (((dot * turn) % 1) - 0.5)) / (axis?.cells.length ?? 1));
+    const scatter = (axis, dot, turn) =>
+      axis?.span ? 0 : (0.6 * (((dot * turn) % 1) - 0.5)) / (axis?.cells.length ?? 1);
     const circles = dots[0].flatMap((u, dot) => {
       const v = up ? dots[1][dot] : 0.5;
       if (u === null || v === null) return [];
@@ -60,27 +66,35 @@ function setUpPolicyMap({ map, origin, remembers }, painters) {
 
     const size = (value) => outlines.get(paint.colour(value)).length;
     const present = paint.scale ? cells.filter((value) => value === null).slice(0, 1) : [...new Set(cells)];
-    const named = present.sort((a, b) => size(b) - size(a)).slice(0, MOST_IN_LEGEND).sort((a, b) => a - b);
+    const named = present
+      .sort((a, b) => size(b) - size(a))
+      .slice(0, MOST_IN_LEGEND)
+      .sort((a, b) => a - b);
     byId("legend").replaceChildren(
       paint.scale?.() ?? "",
       ...named.map((value) => swatch(paint.colour(value), paint.text(value))),
       present.length > named.length ? `and ${present.length - named.length} more` : "",
       isLimited.includes("1") ? mark("limited", "held at a limit") : "",
-      known.includes("0") ? mark("unknown", "pale: a guess, far from any state met") : "",
+      known.includes("0") ? mark("unknown", "faded: a guess, far from any state met") : "",
       circles.length ? mark("dot", origin === "log" ? "logged states" : "states met") : "",
       mark("ring", "the step shown above"),
     );
     const held = map.axes.filter((_, index) => !chosen.includes(index)).map((axis) => `${axis.name} = ${axis.held}`);
+    held.push(...map.remembered);
     const example = held.length ? ` (${held.join(", ")})` : "";
-    byId("held").textContent =
-      held.length || map.others || remembers
-        ? `All else${remembers ? ", its memory too," : ""} is held as at one typical step${example}, and only states like it have dots. ` +
-          "The ringed step may differ in that, and so in its action."
-        : "";
+    const hasRest = held.length > 0 || map.others > 0 || remembers;
+    const caption = [
+      `All else${remembers ? ", its memory too," : ""} is held as at one typical step${example}.`,
+      "Only states like that have dots. The ring is dashed where its step is unlike that, and acts otherwise.",
+    ];
+    byId("held").textContent = hasRest ? caption.join(" ") : "";
 
     moveRing = () => {
-      const [u, v = 0.5] = chosen.map((index) => (marked ? marked[index] : null));
+      const [u, v = 0.5] = chosen.map((index) => marked?.place[index] ?? null);
       ring.style.display = u === null || v === null ? "none" : "";
+      const cell = Math.floor(v * rows) * columns + Math.floor(u * columns);
+      const action = marked?.action?.[layer.value] ?? cells[cell];
+      ring.classList.toggle("apart", hasRest && paint.colour(action) !== paint.colour(cells[cell] ?? null));
       filled(ring, { cx: x(u), cy: y(v) });
     };
     moveRing();
@@ -92,12 +106,18 @@ function setUpPolicyMap({ map, origin, remembers }, painters) {
     select.addEventListener("change", draw);
   }
 
-  offer(picker, map.maps.map(({ axes }) => axes.map((index) => map.axes[index].name).join(" × ")));
-  offer(layer, painters.map(({ name }) => name));
+  offer(
+    picker,
+    map.maps.map(({ axes }) => axes.map((index) => map.axes[index].name).join(" × ")),
+  );
+  offer(
+    layer,
+    painters.map(({ name }) => name),
+  );
   addEventListener("resize", draw);
   draw();
-  return (place) => {
-    marked = place;
+  return (step) => {
+    marked = step;
     moveRing();
   };
 }

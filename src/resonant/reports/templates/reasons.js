@@ -1,7 +1,7 @@
 // Says why one step's action was taken.
 function showReasons(step, texts) {
   const OPEN = 3; // parts that are shown before "more"
-  const STUB = 6; // per cent of the track, for the worst action: values have no natural zero
+  const STUB = 6; // per cent of the track, so that the worst action has a bar too
   const { parts = [], values = [], reasons = [] } = step;
 
   function partRow([text, strength, stance, link]) {
@@ -10,10 +10,16 @@ function showReasons(step, texts) {
     const named = row ? html("a", { href: `#${row.id}` }, words) : html("span", {}, words);
     if (row) named.addEventListener("click", (event) => (event.preventDefault(), revealRow(row)));
     if (step.byRule) return html("div", { class: "rule" }, named);
-    return html("div", { class: "part" }, html("span", {}, `${strength}%`), html("p", {}, html("b", {}, stance), " ", named));
+    return html(
+      "div",
+      { class: "part" },
+      html("span", {}, `${strength}%`),
+      html("p", {}, html("b", {}, stance), " ", named),
+    );
   }
 
-  const [low, high] = rangeOf(values.map(([, value]) => value));
+  const [least, high] = rangeOf(values.map(([, value]) => value));
+  const low = Math.min(least, 0); // so that a longer bar is a better action, whatever the sign
   const valueRow = ([name, value], rank) => {
     const length = value === null ? 0 : high > low ? STUB + ((100 - STUB) * (value - low)) / (high - low) : 100;
     return html(

@@ -20,7 +20,7 @@ function setUpReplay(data, painters, markOnMap) {
     showPicture(step.number);
     showCourses(at);
     showReasons(step, texts);
-    markOnMap(step.place);
+    markOnMap(step);
     const counters = {
       play: `Step ${step.number} of ${steps[last].number}, return ${step.total}`,
       log: `Row ${step.number}`,
@@ -36,10 +36,13 @@ function setUpReplay(data, painters, markOnMap) {
 
   function advance() {
     if (position.valueAsNumber === last) return pause();
-    timer = setTimeout(() => {
-      show(position.valueAsNumber + 1);
-      advance();
-    }, 1000 / byId("speed").value);
+    timer = setTimeout(
+      () => {
+        show(position.valueAsNumber + 1);
+        advance();
+      },
+      1000 / byId("speed").value,
+    );
   }
 
   function toggle() {

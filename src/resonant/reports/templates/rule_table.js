@@ -24,7 +24,12 @@ function setUpRuleTable() {
   headings.forEach((heading, column) => heading.addEventListener("click", () => sortBy(heading, column)));
   headings[0].setAttribute("aria-sort", "ascending");
 
-  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
+  const texts = rows.map((row) =>
+    [...row.cells]
+      .map((cell) => cell.textContent)
+      .join(" ")
+      .toLowerCase(),
+  );
   byId("filter").addEventListener("input", ({ target }) => {
     const wanted = target.value.trim().toLowerCase();
     rows.forEach((row, index) => (row.hidden = !texts[index].includes(wanted)));
