@@ -1,5 +1,6 @@
-"""Wall time of comparisons, reproductions and reports, each through the command line. Run it on a quiet machine."""
+"""Time of comparisons, reproductions and reports, each through the command line. Run it on a quiet machine."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -57,8 +58,17 @@ def reports(folder: Path) -> Iterator[Row]:
     model, page = folder / "model.resonant", folder / "report.html"
     for agent, task, steps in REPORTS:
         getattr(resonant, agent)(task, seed=0).learn(steps).save(model)
-        yield Row(f"report, {agent} on {task}", warm("report", model, "--out", page), "s")
-        yield Row(f"report, {agent} on {task}", page.stat().st_size / 1e6, "MB")
+        yield from report(f"{agent} on {task}", model, page)
+    yield from report("the PI loop", Path(__file__).parents[1] / "examples/pi_loop.rules", page)
+
+
+def report(name: str, policy: Path, page: Path) -> Iterator[Row]:
+    """In CPU time, after a run that may compile kernels."""
+    seconds("report", policy, "--out", page)
+    before = sum(os.times()[2:4])
+    seconds("report", policy, "--out", page)
+    yield Row(f"report, {name}", sum(os.times()[2:4]) - before, "s")
+    yield Row(f"report, {name}", page.stat().st_size / 1e6, "MB")
 
 
 def warm(*arguments: object) -> float:

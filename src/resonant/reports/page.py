@@ -43,7 +43,7 @@ LINES_TO_READ = 14  # a list no longer than this is its own summary
 
 
 @dataclass
-class Trial:
+class Playtest:
     """What came of running the policy. Without an environment, only the notes say anything."""
 
     task_name: str
@@ -65,8 +65,8 @@ def report(
     seed, task, _ = whole_number("seed", seed or 0), policy.task, policy.program  # a description is refused here
     check_writable(out)
     record = None if log is None else logged(policy, log)
-    trial = _trial(policy, env, seed, has_log=record is not None)
-    origin, met = _situations(policy, trial, record)
+    playtest = _playtest(policy, env, seed, has_log=record is not None)
+    origin, met = _situations(policy, playtest, record)
     shuffled = shuffles(policy, met)
     importance = np.array([each.moves.sum() for each in shuffled])
     importance[sorted(variables_in((*policy.vetoes.lines, *policy.program.rules[:MOST_ROWS])))] += UNTRIED
@@ -76,12 +76,12 @@ def report(
     replay = Replay(policy, variables, parts, policy_map.axes)
     if record:
         replay.add_logged(record.episodes[record.shown], record.first_row)
-    elif trial.film:
-        replay.add_played(trial.film.episode)
+    elif playtest.film:
+        replay.add_played(playtest.film.episode)
     else:
         replay.add_lone(met)
 
-    table, (_, score, random, _) = rule_table(policy, met, replay.cited), trial.play
+    table, (_, score, random, _) = rule_table(policy, met, replay.cited), playtest.play
     agent = policy if isinstance(policy, Agent) else None
     is_short = agent is None and table.kinds.total() <= LINES_TO_READ
     data = {
@@ -92,20 +92,20 @@ def report(
         "map": policy_map.data(),
         "steps": replay.steps,
         "texts": list(replay.texts),
-        "pictures": trial.film.pictures if trial.film else [],
+        "pictures": playtest.film.pictures if playtest.film else [],
         "learning": _learning_curve(agent) if agent and agent.history.returns else None,
-        "marks": {"goal": trial.goal, "random play": random and random.mean},
+        "marks": {"goal": playtest.goal, "random play": random and random.mean},
     }
     page = _template().render(
         data=data,
         task=task,
-        task_name=shortened(trial.task_name, 80),
+        task_name=shortened(playtest.task_name, 80),
         agent=agent,
         kind=type(agent).__name__ if agent else "Rule list",
         settings=asdict(agent.settings) if agent else {},
         yardsticks=[
             *(against_log(record.agreements, record.length) if record else []),
-            *([against_random(score, random, trial.goal)] if score else []),
+            *([against_random(score, random, playtest.goal)] if score else []),
         ],
         habits=[] if is_short else habits(task, shuffled),
         is_short=is_short,
@@ -114,21 +114,21 @@ def report(
         outputs=_named(task.actions.parts, "value"),
         table=table,
         sample=len(met.states),
-        episode=trial.play.shown + 1,
+        episode=playtest.play.shown + 1,
         neuron_map=_neuron_map(agent) if agent and agent.name == "kohonen" else None,
-        notes=[shortened(note, 600) for note in trial.notes],
+        notes=[shortened(note, 600) for note in playtest.notes],
         seed=seed,
         version=version("resonant"),
     )
     write_atomically(out, page.encode(errors="replace"))
-    return trial.notes
+    return playtest.notes
 
 
-def _trial(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Trial:
+def _playtest(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Playtest:
     task = policy.task
-    trial = Trial(task.source.id if task.source and env is None else "")
+    playtest = Playtest(task.source.id if task.source and env is None else "")
     if has_log and env is None and task.env is None and task.source is None:
-        return trial
+        return playtest
     with ExitStack() as stack:
         try:
             instance = stack.enter_context(opened(policy, env))
@@ -137,24 +137,26 @@ def _trial(policy: Policy, env: Env | None, seed: int, has_log: bool) -> Trial:
         except (ValueError, OSError) as error:
             if env is not None:
                 raise
-            trial.notes.append(f"No episode was played: {error}.")
-            return trial
+            playtest.notes.append(f"No episode was played: {error}.")
+            return playtest
         policy = policy.fitted(instance)
-        trial.play = play(policy, instance, seed)
-        trial.goal = threshold(task if env is None else task.at(instance, None), instance)
-        trial.task_name = instance.unwrapped.spec.id if instance.unwrapped.spec else type(instance.unwrapped).__name__
-    trial.notes += trial.play.notes
-    if trial.play.episodes and not has_log:  # only now, as some environments cannot be open twice
-        trial.film = film(policy, env, instance, trial.play, seed)
-        trial.notes += [f"There are no pictures: {trial.film.problem}."] * bool(trial.film.problem)
-    return trial
+        playtest.play = play(policy, instance, seed)
+        playtest.goal = threshold(task if env is None else task.at(instance, None), instance)
+        playtest.task_name = (
+            instance.unwrapped.spec.id if instance.unwrapped.spec else type(instance.unwrapped).__name__
+        )
+    playtest.notes += playtest.play.notes
+    if playtest.play.episodes and not has_log:  # only now, as some environments cannot be open twice
+        playtest.film = film(policy, env, instance, playtest.play, seed)
+        playtest.notes += [f"There are no pictures: {playtest.film.problem}."] * bool(playtest.film.problem)
+    return playtest
 
 
-def _situations(policy: Policy, trial: Trial, record: Logged | None) -> tuple[str, Situations]:
+def _situations(policy: Policy, playtest: Playtest, record: Logged | None) -> tuple[str, Situations]:
     if record:
         return "log", sampled(policy, record.episodes)
-    if trial.play.episodes:
-        return "play", sampled(policy, trial.play.episodes)
+    if playtest.play.episodes:
+        return "play", sampled(policy, playtest.play.episodes)
     if isinstance(policy, Agent) and policy.seen.count:
         return "memory", remembered(policy)
     return "spread", spread(policy)

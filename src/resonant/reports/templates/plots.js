@@ -12,7 +12,7 @@ const SHADES = 24;
 const UNDECIDED = "var(--faint)";
 
 // How the values of one part of the action are named and coloured, throughout the page.
-function painter({ name, names }, index, { map, steps }) {
+function painter({ name, names }, index, { map }) {
   if (names) {
     const places = new Map(names.map(([value], place) => [value, place]));
     // Turning by the golden angle keeps neighbours apart however many there are.
@@ -20,11 +20,11 @@ function painter({ name, names }, index, { map, steps }) {
     const colour = (value) => (places.has(value) ? hue(places.get(value)) : UNDECIDED);
     return { name, colour, text: (value) => names[places.get(value)]?.[1] ?? "no action" };
   }
-  const values = [...map.maps.flatMap(({ actions }) => actions[index]), ...steps.map((step) => step.action?.[index])];
-  const [low, high] = rangeOf(values);
+  const [low, high] = rangeOf(map.maps.flatMap(({ actions }) => actions[index]));
   function colour(value) {
     if (value === null) return UNDECIDED;
-    const at = (Math.round((SHADES * (value - low)) / (high - low || 1)) / SHADES) * (SCALE.length - 1);
+    const share = Math.max(0, Math.min(1, (value - low) / (high - low || 1)));
+    const at = (Math.round(SHADES * share) / SHADES) * (SCALE.length - 1);
     const [from, to] = [SCALE[Math.floor(at)], SCALE[Math.ceil(at)]];
     return `rgb(${from.map((channel, k) => Math.round(channel + (to[k] - channel) * (at % 1)))})`;
   }

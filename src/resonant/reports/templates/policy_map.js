@@ -94,7 +94,8 @@ function setUpPolicyMap({ map, origin, remembers }, painters) {
       ring.style.display = u === null || v === null ? "none" : "";
       const cell = Math.floor(v * rows) * columns + Math.floor(u * columns);
       const action = marked?.action?.[layer.value] ?? cells[cell];
-      ring.classList.toggle("apart", hasRest && paint.colour(action) !== paint.colour(cells[cell] ?? null));
+      const [low, high] = rangeOf(cells); // a number may differ a little within a cell
+      ring.classList.toggle("apart", hasRest && Math.abs(action - cells[cell]) > (paint.scale ? (high - low) / 8 : 0));
       filled(ring, { cx: x(u), cy: y(v) });
     };
     moveRing();
