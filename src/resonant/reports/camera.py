@@ -14,7 +14,7 @@ import gymnasium
 import numpy as np
 from PIL import Image, ImageOps
 
-from resonant.experience.environments import opened
+from resonant.experience.environments import frozen, opened
 from resonant.experience.runner import Episode
 from resonant.reports.play import Play, RecordingRunner
 from resonant.rules.policy import Policy
@@ -44,7 +44,7 @@ def film(policy: Policy, env: Env | None, instance: gymnasium.Env, play: Play, s
     is_twin = is_users and mode != instance.render_mode
     fix = f'; make the environment with render_mode="{mode}"' * is_twin
     try:
-        with _twin(instance, mode) if is_twin else opened(policy, env, render_mode=mode) as drawing:
+        with _twin(instance, mode) if is_twin else opened(policy, env, render_mode=mode) as drawing, frozen(drawing):
             again = _filmed(policy, drawing, play, seed)
     except Exception as error:  # drawing is the task's own code, and the rest of the page does without it
         return Film(episode, [], f"drawing it raised {type(error).__name__}: {missing_extra(error)}{fix}")

@@ -67,7 +67,7 @@ class PolicyMap:
         states = met.states if is_real else met.states[:0]
         self._known = np.concatenate([states, policy.seen.states]) if isinstance(policy, Agent) else states
         extents, marks = np.concatenate([met.states, self._known]), thresholds(policy)
-        ranked = np.argsort(-sway, kind="stable")[: np.clip(np.count_nonzero(sway), 2, MOST_AXES)].tolist()
+        ranked = np.argsort(-sway, kind="stable")[: np.clip(np.count_nonzero(sway), 1, MOST_AXES)].tolist()
         cells = FINEST if len(variables) <= MANY_VARIABLES else COARSE
         self.axes = [Axis.over(index, variables[index], extents[:, index], marks[index], cells) for index in ranked]
         self._is_category = np.array([each.kind == "category" for each in variables])

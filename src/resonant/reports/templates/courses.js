@@ -75,7 +75,14 @@ function setUpCourses({ steps, variables, origin }, painters, seek) {
     if (paint.scale) return add(byId("actions"), paint.name, both, numericAction(index));
     add(byId("actions"), paint.name, text("action"), categoricalAction(paint, series("action", index)));
     if (origin !== "log") return;
-    add(byId("actions"), `${paint.name} in the log`, text("logged"), categoricalAction(paint, series("logged", index)));
+    add(byId("actions"), `${paint.name} in the log`, text("logged"), {
+      shapes: categoricalAction(paint, series("logged", index)).shapes,
+    });
+    const differs = (step) => step.action?.[index] !== step.logged[index];
+    const shapes = steps.flatMap((step, x) =>
+      differs(step) ? svg("rect", { x, width: 1, height: 1, class: "miss" }) : [],
+    );
+    add(byId("actions"), "Where they differ", (step) => (differs(step) ? "here" : ""), { shapes });
   });
 
   variables.forEach((name, index) => {
