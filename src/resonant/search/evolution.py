@@ -21,9 +21,11 @@ CAREFUL_HORIZON = (
 )
 WIDEST = 3.0  # the most that sigma may grow to: beyond it, every action is at a bound and nothing is learnt
 RETREAT = 0.6  # the factor on all moves, after a generation in which they did great harm
+RETREATS = 2  # first generations that may lead to that; on a chaotic task, even the smallest move seems to
 HORIZON_STEP = 1.5  # the ratio between the horizons that are tried
 FIRST_HORIZON = 250  # for a search from nothing, whose first candidates are told apart at a glance
-AGREEMENT, CAREFUL_AGREEMENT = 0.75, 0.85  # the rank correlation with whole episodes that a horizon must keep
+# The rank correlation with whole episodes that a horizon must keep: at first, and once small differences matter.
+FIRST_AGREEMENT, AGREEMENT = 0.75, 0.88
 AUDIT = 3  # steps of shortened episodes for each step of whole ones
 PATIENCE = 4  # generations in a row that cannot tell their candidates apart, after which it has settled
 AVERAGED = 0.25  # the last share of a run, over which its means are averaged
@@ -106,7 +108,7 @@ class Evolution:
     def run(self, budget: Budget, tolerance: float, alarm: float = inf) -> np.ndarray:
         """Search until the budget ends, or candidates differ by no more than the tolerance. Gives the best guess.
 
-        A careful search takes smaller steps while the two of a pair often differ by more than `alarm`.
+        A careful search begins with smaller steps if the two of a pair often differ by more than `alarm`.
         """
         means, steps, self._idle = [], budget.left, 0
         while budget.left > self._cost / 2 and not self.has_settled:
@@ -115,7 +117,7 @@ class Evolution:
             most = MOST_EPISODES if self._careful else min(1 + self.generations // GENERATIONS, MOST_EPISODES)
             fitness = self._generation(1 if self._arena.is_deterministic else int(np.clip(affordable, 1, most)))
             self._idle = self._idle + 1 if np.ptp(fitness) <= tolerance else 0
-            if self._careful and np.quantile(abs(fitness), 0.6) > alarm:
+            if self._careful and self.generations <= RETREATS and np.quantile(abs(fitness), 0.6) > alarm:
                 self._reach *= RETREAT
             self._reach *= min(1, WIDEST / self.sigma)
             means.append(self.numbers)
@@ -175,10 +177,9 @@ class Evolution:
     def _earliest_cutoff(self, curves: list[np.ndarray], fitness: np.ndarray, least: float, ahead: int) -> Cutoff:
         """How soon these episodes could have been cut, with their ranking all but unchanged."""
         cutoff, trial = WHOLE, Cutoff(max(map(len, curves)) // HORIZON_STEP, ahead)
+        needed = AGREEMENT if self._careful or self.generations > GENERATIONS / 2 else FIRST_AGREEMENT
         while trial.horizon >= least and np.ptp(fitness) and np.ptp(early := self._fitness(curves, trial)):
-            if np.corrcoef(rankdata(fitness), rankdata(early))[0, 1] < (
-                CAREFUL_AGREEMENT if self._careful else AGREEMENT
-            ):
+            if np.corrcoef(rankdata(fitness), rankdata(early))[0, 1] < needed:
                 break
             cutoff, trial = trial, Cutoff(trial.horizon // HORIZON_STEP, ahead)
         return cutoff

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from resonant.experience.runner import Episode
+from resonant.experience.runner import STEP_CAP, Episode
 from resonant.search.budget import Budget
 from resonant.synthesis.climbing import Candidate, Climb, Style, Workshop
 from resonant.synthesis.draft import MOST_TERMS, Draft, varying
@@ -19,8 +19,11 @@ from resonant.synthesis.survey import usual_reward
 
 GENTLE = Style(sigma=0.4, careful=False)  # suits regulators, whose inputs go together
 BOLD = Style(sigma=1.0, careful=False, ridge=0.1)  # suits gaits and switching, where actions are mostly at their bounds
+POLISHING = Style(sigma=0.12)  # after an imitation that is good already
+VENTURING = Style(sigma=0.3, careful=False, ridge=0.1)  # after one that has far to go
 EPISODES = 300  # that two searches from nothing need between them
-REFINING, SHRINKING = 0.52, 0.65  # shares of the budget that is left
+REFINING, MORE_REFINING, SHRINKING = 0.52, 0.75, 0.62  # shares of the budget that is left
+LONG = 500  # steps of an episode
 KEPT_BONUS = 0.05  # the share of a reward for staying alive that still counts, in case there is no other
 RETUNING_SIGMAS = 0.02, 0.2  # the range within which later climbs take over the winner's step size
 RESTARTS = 0.2, 0.5, 0.1, 1.0  # sigmas to try in turn on a deterministic task, whose return may be rough
@@ -45,11 +48,17 @@ class Arm(Protocol):
 
 
 class FormulaArm:
-    def __init__(self, workshop: Workshop, start: Candidate, style: Style) -> None:
-        self._workshop, self.best, self._style = workshop, start, style
-        self.refining = SHRINKING if workshop.arena.is_deterministic else REFINING  # there races cost next to nothing
-        self.kind = "imitation" if style.careful else "direct"
+    def __init__(self, workshop: Workshop, kind: str, start: Candidate, style: Style) -> None:
+        self._workshop, self.kind, self.best, self._style = workshop, kind, start, style
+        self._is_blank = kind == "direct"
         self._climb = Climb(workshop, start.draft, start.inputs, style) if start.draft and start.draft.freedom else None
+
+    @property
+    def refining(self) -> float:
+        """More where races cost next to nothing, or where episodes are so long that generations are few."""
+        arena = self._workshop.arena
+        is_long = (arena.longest if arena.cap == STEP_CAP else arena.cap) > LONG
+        return MORE_REFINING if arena.is_deterministic or is_long else REFINING
 
     @property
     def length(self) -> float:
@@ -59,23 +68,29 @@ class FormulaArm:
     def advance(self, budget: Budget) -> None:
         if self._climb is None:
             return
-        if self.kind == "direct" and not self._climb.evolution.generations:  # nothing could be worse than its start
-            self.best = self._climb.run(budget)
+        if self._is_blank:  # nothing could be worse than its start
+            self.best, self._is_blank = self._climb.run(budget), False
         else:
             climbed = self._climb.run(budget.part(1 - RECHECK / 2))
             self.best = best_of(self._workshop, [self.best, climbed], budget)[0]
 
     def refine(self, budget: Budget) -> None:
-        """Go on as before; then with care and on the real return, while formulas narrow to their finished width."""
-        workshop = self._workshop
+        """Go on as before, while formulas narrow to their finished width; then with care."""
         if self._climb is None:
             return
-        evolution, is_deterministic = self._climb.evolution, workshop.arena.is_deterministic
-        evolution.baseline = min(evolution.baseline, 0)  # a reward for surviving does no harm to survivors
-        self.advance(budget.part(0.25 if is_deterministic else 0.8 if self._style.careful else 0.6))
-        workshop.retuning = Style(float(np.clip(evolution.sigma, *RETUNING_SIGMAS)), baseline=evolution.baseline)
-        if (widest := self._width) > 2 * MOST_TERMS:
-            self.best = improved(workshop, self._narrowed((widest + MOST_TERMS) // 3), budget.part(0.4))
+        workshop, is_deterministic = self._workshop, self._workshop.arena.is_deterministic
+        baseline = self._climb.evolution.baseline = min(self._style.baseline, 0)  # which does no harm to survivors
+        going_on = budget.part(0.25 if is_deterministic else 0.8)
+        widths = [width for width in (2 * MOST_TERMS, MOST_TERMS) if width < self._width]
+        self.advance(going_on.part(1 / (1 + len(widths))))
+        for turn, width in enumerate(widths):
+            self.best = _, draft, inputs = self._narrowed(width)
+            style = self._style._replace(
+                sigma=min(self._climb.evolution.sigma, self._style.sigma) / 2, baseline=baseline
+            )
+            self._climb = Climb(workshop, draft, inputs, style)  # type: ignore[arg-type]
+            self.advance(going_on.part(1 / (len(widths) - turn)))
+        workshop.retuning = Style(float(np.clip(self._climb.evolution.sigma, *RETUNING_SIGMAS)), baseline=baseline)
         self.best = self.finished()
         if len(self.best.policy) < workshop.max_rules:
             self.best = with_exception(workshop, self.best, budget.part(0.2))
@@ -107,6 +122,23 @@ class FormulaArm:
         return self._workshop.candidate(cut(draft, inputs, width=width), inputs)
 
 
+def imitation_arm(workshop: Workshop, start: Candidate, shown: list[Episode]) -> FormulaArm:
+    """Where each step pays and the teacher's episodes end early, it has shown only how to begin."""
+    policy, draft, inputs = start
+    length = np.mean([len(episode.rewards) for episode in shown])
+    if draft is None or draft.tests or usual_reward(workshop.random_play) <= 0 or length > 0.9 * workshop.arena.cap:
+        return FormulaArm(workshop, "imitation", start, POLISHING)
+    used = np.flatnonzero(draft.weights[:, : len(draft.terms.numbers)].any(axis=0)).tolist()
+    wide = Draft.blank(draft.terms, list(dict.fromkeys([*used, *varying(draft.terms, inputs)])), 1)
+    is_whole = all(basis.any(axis=1)[row != 0].all() for basis, row in zip(wide.bases, draft.weights, strict=True))
+    return FormulaArm(
+        workshop,
+        "imitation",
+        Candidate(policy, wide.with_weights(draft.weights) if is_whole else draft, inputs),
+        VENTURING,
+    )
+
+
 def direct_arms(workshop: Workshop, seen: list[Episode], budget: Budget) -> list[FormulaArm]:
     """Searches from nothing, for one linear law or for one rule an action.
 
@@ -127,5 +159,5 @@ def direct_arms(workshop: Workshop, seen: list[Episode], budget: Budget) -> list
         choices = rng.permutation(len(actions))[: sizes[-1]].tolist() if actions.is_enumerated else []
         draft = Draft.blank(terms, varying(terms, inputs), len(choices) or 1, choices)
         start = workshop.candidate(draft, inputs)._replace(draft=draft)  # with the rules that are idle so far
-        arms.append(FormulaArm(workshop, start, style))
+        arms.append(FormulaArm(workshop, "direct", start, style))
     return arms

@@ -22,7 +22,7 @@ from resonant.synthesis.pruning import without_idle_rules
 from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE, FINE, count_terms, written
 
-PRICE = 5e-4  # of a term, as a share of the gain over random play
+PRICE = 3e-4  # of a term, as a share of the gain over random play
 ALARM = 0.25  # of that gain: a careful climb whose moves win or lose so much is moving too far
 KEPT, RENEWED = 1600, 400  # states that describe where a draft goes, and how many of them each generation replaces
 LEAST_VARIANCE = 1e-3  # of an input, as a share of that in random play; less would invite enormous gains

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resonant.spaces.formula import Variable
 from resonant.synthesis.terms import Terms
 
 MOST_TERMS = 8  # in a finished formula, its constant included
 WIDEST = 48  # terms in a formula at the start of a search
 MOST_NUMBERS = 240  # likewise in a whole draft, as CMA-ES is slow on more
+HANDFUL = 5
 FLOOR = 1e-3  # the weight of a state in which a formula plays no part, so that an idle rule still has a geometry
 
 
@@ -151,6 +153,20 @@ def varying(terms: Terms, inputs: np.ndarray) -> list[int]:
     """The columns of the numbers that change at all."""
     numbers = inputs[:, : len(terms.numbers)]
     return np.flatnonzero(np.ptp(numbers, axis=0) > 1e-7 * abs(numbers).max(axis=0)).tolist()
+
+
+def settings(terms: Terms, inputs: np.ndarray) -> list[int]:
+    """The columns of real features that take only a handful of values, as a set-point does. In use it will be another.
+
+    A switch, which is 0 or 1, is none.
+    """
+    columns = []
+    for column in varying(terms, inputs):
+        number, values = terms.numbers[column], np.unique(inputs[:, column])
+        is_real = isinstance(number, Variable) and terms.task.variables[number.index].is_real
+        if is_real and len(values) <= HANDFUL and not np.isin(values, (0, 1)).all():
+            columns.append(column)
+    return columns
 
 
 def has_constant(basis: np.ndarray) -> bool:

@@ -21,6 +21,7 @@ GLANCE, ITERATIONS = 25, 60  # of L-BFGS, for comparing starts and for the best 
 STEEP = 10  # the spread of a test, in logits, when it is made a gate again
 STARTS = 6
 MOST_RULES = 6
+LONGEST = 40  # terms in all the formulas of several rules: more can be neither read nor refined
 
 
 class Examples(NamedTuple):
@@ -54,7 +55,8 @@ def fit_lists(terms: Terms, examples: Examples, max_rules: int, rng: np.random.G
 def sizes_to_try(terms: Terms, max_rules: int) -> list[int]:
     """Numbers of rules. With more than a few, slanted conditions are neither readable nor needed."""
     if not terms.task.actions.is_enumerated:
-        return [rules for rules in (1, 2, 3) if rules <= max_rules]
+        width, parts = min(len(terms.numbers) + 1, MOST_TERMS), len(terms.task.actions.parts)
+        return [1, *(rules for rules in (2, 3) if rules <= max_rules and (rules * (parts + 1) - 1) * width <= LONGEST)]
     # Beyond one rule for each action, one more lets an action be chosen for either of two reasons.
     most = min(max_rules, len(terms.task.actions) + 1, MOST_RULES)
     return list(range(2, most + 1))[-2:] if terms.numbers else []

@@ -7,11 +7,10 @@ import numpy as np
 from resonant.search.budget import Budget
 from resonant.search.race import FEWEST
 from resonant.synthesis.climbing import Candidate, Workshop
-from resonant.synthesis.draft import Draft, varying
+from resonant.synthesis.draft import Draft, settings, varying
 from resonant.synthesis.shrinking import best_of
 
 FEWEST_TRIALS, MOST_TRIALS = 8, 64  # exceptions to race; fewer would seldom include a good one
-HANDFUL = 5
 RAREST, COMMONEST = 0.005, 0.3  # the share of the states that an exception may cover
 
 
@@ -21,8 +20,7 @@ def with_exception(workshop: Workshop, start: Candidate, budget: Budget) -> Cand
     trials = int(min(budget.left / arena.longest / (1 if arena.is_deterministic else 2 * FEWEST), MOST_TRIALS))
     if draft is None or trials < FEWEST_TRIALS:
         return start
-    # A number with a handful of values is likely a setting, such as a set-point, which will be another in use.
-    columns = [each for each in varying(draft.terms, start.inputs) if len(np.unique(start.inputs[:, each])) > HANDFUL]
+    columns = sorted(set(varying(draft.terms, start.inputs)) - set(settings(draft.terms, start.inputs)))
     if not columns:
         return start
     drafts = [_excepted(draft, start.inputs, int(arena.rng.choice(columns)), arena.rng) for _ in range(trials)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.budget import Budget
 from resonant.search.race import race, ranking
-from resonant.synthesis.arms import Arm, FormulaArm, direct_arms
+from resonant.synthesis.arms import Arm, direct_arms, imitation_arm
 from resonant.synthesis.boxes.arm import BoxArm
-from resonant.synthesis.climbing import Candidate, Style, Workshop
+from resonant.synthesis.climbing import Candidate, Workshop
+from resonant.synthesis.draft import settings
 from resonant.synthesis.fitting import ROWS, sizes_to_try
 from resonant.synthesis.shrinking import smallest_as_good
 from resonant.synthesis.survey import RandomPlay, survey
@@ -23,18 +25,18 @@ from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE
 
 # Each stage's share of the budget that is left when it begins, so that what one does not need goes to the next.
-SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.16, 0.22, 0.12, 0.11, 0.12, 0.65
+SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.13, 0.22, 0.12, 0.11, 0.12, 0.65
 GLANCE = 0.06  # for direct search beside a teacher, or on enumerated actions, where it wins at once or seldom
 WATCH = 0.15  # of imitation's budget, for watching the teacher
 COMPARE = 0.03  # for each comparison of the arms
 CHECK = 0.08  # of a direct search or of training, for seeing what it has come to
 SURVEY_STEPS, TRAINING_STEPS = 2000, 120_000  # the most for those stages; a teacher need only show the way
 IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
+TRAINED = 0.1  # likewise, a teacher is trained no further
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
 PROMISING = 0.75  # likewise, for a teacher halfway through its training, and an arm that will not go far
 CLOSE = 0.9  # likewise, for a second round of halving
 TRAPPED = 20  # an arm's episodes are suspect if another's are this many times as long
-AFTER_IMITATION = Style(sigma=0.12)
 
 Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
 
@@ -42,7 +44,7 @@ Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
 class Standings(NamedTuple):
     order: list[int]
     gains: np.ndarray  # over random play
-    is_ideal: bool  # whether the leader leaves nothing to be gained
+    shortfall: float  # of the leader, from the most that could conceivably be earned
 
 
 class Search:
@@ -110,16 +112,16 @@ class Search:
         return [arm for arm in arms if arm not in trapped]
 
     def _trained(self, train: Trainer, arms: list[Arm], budget: Budget) -> Teacher | None:
-        """A teacher of our own, unless it falls well short of what direct search has found."""
+        """A teacher of our own, unless it falls well short of direct search. Halfway may be far enough."""
         budget = budget.part(1, TRAINING_STEPS)
         for share, needed in ((0.5, PROMISING), (1.0, HOPELESS)):
             self._arena.report("training a teacher")
             part = budget.part(share)
             self.teacher = Teacher(train(part.part(1 - CHECK)), self._given, self._arena.env)
             if arms:
-                gains = self._standings([self.teacher, arms[0].best.policy], part).gains
-                if gains[0] < needed * gains[1]:
-                    return self.teacher if gains[0] > HOPELESS * gains[1] else None
+                _, (theirs, ours), shortfall = self._standings([self.teacher, arms[0].best.policy], part)
+                if theirs < needed * ours or shortfall < TRAINED * max(theirs, ours):
+                    return self.teacher if theirs > HOPELESS * ours else None
         return self.teacher
 
     def _imitations(self, teacher: Teacher, budget: Budget) -> list[Arm]:
@@ -129,10 +131,12 @@ class Search:
         shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
         lessons, arms = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)], []
         sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
+        if not teacher.task.actions.is_enumerated and settings(workshop.terms, lessons[0].inputs):
+            sizes = [1]  # several rules would learn one law for each set-point that they met, and know no other
         for number, rules in enumerate(sizes):
             part = budget.part(rules**2 / sum(each**2 for each in sizes[number:]))  # more rules go wrong in more ways
             start = imitation(workshop, teacher, lessons, rules, part)
-            arms.append(FormulaArm(workshop, start, AFTER_IMITATION))
+            arms.append(imitation_arm(workshop, start, shown))
             self.best = self.best or start
         if teacher.task.actions.is_enumerated:
             given = self._given
@@ -163,9 +167,11 @@ class Search:
     def _ranked(self, arms: list[Arm], budget: Budget) -> list[Arm]:
         """Best first."""
         handicaps = [self._workshop.price * arm.best.size for arm in arms]
-        order, gains, self._is_ideal = self._standings([arm.best.policy for arm in arms], budget, handicaps)
+        order, gains, shortfall = self._standings([arm.best.policy for arm in arms], budget, handicaps)
         self._gains = dict(zip(arms, gains, strict=True))
         self._workshop.gain = max(gains[order[0]], 0)
+        # Where nothing has paid yet, doing nothing may seem ideal only because the goal has not been found.
+        self._is_ideal = bool(self._arena.best_reward > 0 and shortfall < IDEAL * self._workshop.gain)
         self.best = arms[order[0]].finished()
         return [arms[place] for place in order]
 
@@ -175,7 +181,6 @@ class Search:
         order = [place for place in ranking(returns, handicaps) if place < len(players)]
         leader = returns[order[0]]
         gains = np.nanmean(leader - returns[-1]) - np.nanmean(leader - returns[:-1], axis=1)
-        # No episode can earn more than the best reward at each of its steps.
-        shortfall = arena.best_reward * arena.longest - np.nanmin(leader)
-        is_ideal = arena.best_reward > 0 and len(leader) > 1 and 0 <= shortfall + 1e-9 < IDEAL * gains[order[0]]
-        return Standings(order, gains, bool(is_ideal))
+        # No episode can earn more than the best reward at each of its steps, or at its only one.
+        ideal = max(arena.best_reward * arena.longest, arena.best_reward)
+        return Standings(order, gains, ideal - np.nanmean(leader) if len(leader) > 1 or arena.is_deterministic else inf)

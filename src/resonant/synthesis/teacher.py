@@ -24,7 +24,7 @@ from resonant.synthesis.terms import Terms
 ROUNDS = 5  # of imitation, for each number of rules
 PLAYING = 0.6  # of imitation's budget; the rest chooses among the rounds' drafts
 PROBES = 6  # random actions that a critic is asked about in each state
-SOFTENING = 0.5  # the power of what is at stake in a state, as a teacher's values are less sound than its choices
+SOFTENING = 0.5  # the power of what is at stake among enumerated actions, whose values are less sound than the choice
 
 
 class Teacher:
@@ -85,7 +85,7 @@ class Teacher:
             return None
         actions, states = self.task.actions, extend(self._policy.task, *steps_of(self.task, episodes))
         probes = [choices, *rng.uniform(actions.low, actions.high, (PROBES, *choices.shape))]
-        return np.std([self._policy.critic_values(states, probe) for probe in probes], axis=0) ** SOFTENING
+        return np.std([self._policy.critic_values(states, probe) for probe in probes], axis=0)
 
     def _own(self, states: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(states[:, : len(self._policy.task.variables)])
