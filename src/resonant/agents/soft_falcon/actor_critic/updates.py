@@ -25,7 +25,7 @@ PESSIMISM = 0.5  # between the halves' mean (0) and their minimum (1), which wou
 SMOOTHING = 0.5  # the targets' share of the exploration noise, so that the actor keeps clear of cliffs
 TEMPERATURE = 1.0  # the noise of a part may cost this many spreads of the returns over one horizon
 PULL = 0.1  # on a law that asks for more than its limit, against a gradient of about 1
-OUTLIER = 6.0  # errors are cut off at this many times their root mean square
+OUTLIER = 6.0  # root mean squares at which early errors are cut off; later, rare disasters count more in full
 LEAST_WEIGHT = 1e-3  # of the error that twins share
 TOLERANCE = 0.2  # returns run on until the actions in them differ from the actor's by this many spreads in value
 TRACING = 4  # updates between renewals of the traces, which take a pass of their own
@@ -143,7 +143,7 @@ def _action_slopes(weights: np.ndarray, gradients: np.ndarray, outputs: int) -> 
 def _adapt_noise(table: np.ndarray, status: np.ndarray, batch: Batch, greedy: np.ndarray, slopes: np.ndarray) -> None:
     """Climb Q + temperature * log(noise), as SAC does (Haarnoja and others, 2018). The returns set the temperature."""
     now, actions = status[0], batch.next_points[len(batch.next_points) - len(table) :]
-    temperature = TEMPERATURE * now["pace"] * now["spread"] * (1 - now["discount"])
+    temperature = TEMPERATURE * now["spread"] * (1 - now["discount"])
     for output in range(len(table)):
         each = table[output]
         if each["size"] or temperature <= 0:
@@ -225,7 +225,7 @@ def _weigh_errors(status: np.ndarray, batch: Batch, values: np.ndarray, errors: 
     """
     now, returns = status[0], batch.returns
     weight = max(LEAST_WEIGHT, min(now["own_error"] / now["shared_error"], 1.0)) if now["shared_error"] > 0 else 1.0
-    cap = OUTLIER * sqrt(now["error"]) if now["error"] > 0 else 1e9
+    cap = OUTLIER / now["pace"] * sqrt(now["error"]) if now["error"] > 0 else 1e9
     own_squares = shared_squares = squares = bias = variance = spread = 0.0
     for one in range(PAIRS):
         other, are_twins = PAIRS + one, batch.are_twins[one]
