@@ -116,7 +116,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _choose(self, state: np.ndarray, allowed: Any) -> Action:
         if isinstance(self._q, ActorCritic):
-            return self._q.exploration.choose(state, allowed)
+            return self._q.choose(state, allowed)
         return self._q.choose(state, allowed, getattr(self.task.env, "num_envs", 1))
 
     def _update(self, transition: Transition) -> None:
@@ -141,7 +141,7 @@ class SoftFalcon(Agent[SoftFalconSettings]):
             self._soften()
 
     def _cut(self) -> None:
-        (self._q.episodes if isinstance(self._q, ActorCritic) else self._buffer).cut()
+        (self._q if isinstance(self._q, ActorCritic) else self._buffer).cut()
 
     def _greedy(self, state: np.ndarray, allowed: Any, draw: float) -> Action:
         return self._q.decide(state, allowed, draw)
@@ -197,15 +197,17 @@ class SoftFalcon(Agent[SoftFalconSettings]):
 
     def _learnt_rules(self) -> tuple[list[Rule], str]:
         if isinstance(self._q, ActorCritic):
-            return laws.as_rules(self.task, self._q.actor, self._q.outputs), laws.SUMMARY
+            return laws.as_rules(self.task, self._q.exams.incumbent, self._q.outputs), laws.SUMMARY
         rules = [(each.visits, as_rule(self.task.variables, self.vetoes, each)) for each in self._q.categories()]
         return [rule for _, rule in sorted(rules, key=lambda pair: -pair[0]) if rule.conditions], self._q.summary
 
     def _explain_learnt(self, state: np.ndarray, allowed: Any) -> Explanation:
         action = self._greedy(state, allowed, -1.0)
         if isinstance(self._q, ActorCritic):
-            parts = laws.contributions(self.task, self._q.actor, self._q.outputs, state, action)
-            return Explanation(self.task, state, allowed, action, parts, "blended", self._q.actor.is_familiar(state))
+            parts = laws.contributions(self.task, self._q.exams.incumbent, self._q.outputs, state, action)
+            return Explanation(
+                self.task, state, allowed, action, parts, "blended", self._q.exams.incumbent.is_familiar(state)
+            )
         terms, is_familiar = self._q.terms(state)
         parts = [as_part(self.task.variables, self.vetoes, term, state) for term in terms]
         return Explanation(self.task, state, allowed, action, parts, "expected return", is_familiar)

@@ -50,8 +50,8 @@ class Inputs:
         stretch = np.divide(old["gain"], self.table["gain"], out=np.ones(len(old)), where=old["gain"] > 0)
         return stretch, (self.table["mean"] - old["mean"]) * old["gain"]
 
-    def saved(self) -> dict[str, Saved]:
-        return columns("inputs", self.table[["mean", "gain"]], mean=(-1e31, 1e31), gain=(0, 1e102))
+    def saved(self, name: str) -> dict[str, Saved]:
+        return columns(name, self.table[["mean", "gain"]], mean=(-1e31, 1e31), gain=(0, 1e102))
 
 
 @loops

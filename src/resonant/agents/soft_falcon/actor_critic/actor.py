@@ -18,7 +18,8 @@ class Actor:
     """Templates and spreads are the mean and standard deviation of each category's states, in the task's units."""
 
     def __init__(self, features: Features, outputs: int, capacity: int, vigilance: float) -> None:
-        self.inputs, self._capacity = Inputs(features), capacity
+        self._features, self._outputs, self._capacity, self._vigilance = features, outputs, capacity, vigilance
+        self.inputs = Inputs(features)
         self._novelty = 0.25 / vigilance  # a mean square, in standard deviations
         self.network = Mixture(1, 1, outputs, len(self.inputs))
         self._resize(1)
@@ -72,25 +73,30 @@ class Actor:
 
     def add_features(self, features: Features) -> int:
         """Take on further features, which count for nothing until they are learnt. Returns the inputs added."""
-        old, self.inputs = self.inputs, Inputs(features)
+        old, self.inputs, self._features = self.inputs, Inputs(features), features
         self.inputs.table[: len(old.table)] = old.table
         added = len(self.inputs) - len(old)
         self.network.add_inputs(len(old), added)
         self.templates, self.spreads = np.pad([self.templates, self.spreads], [(0, 0), (0, 0), (0, added)])
         return added
 
-    def saved(self) -> dict[str, Saved]:
+    def copy(self) -> "Actor":
+        twin = Actor(self._features, self._outputs, self._capacity, self._vigilance)
+        twin.restore("copy", Arrays({name: saved.array for name, saved in self.saved("copy").items()}))
+        return twin
+
+    def saved(self, name: str) -> dict[str, Saved]:
         return {
-            **self.inputs.saved(),
-            **self.network.saved("actor"),
-            "actor.templates": Saved(self.templates, -1e31, 1e31),
-            "actor.spreads": Saved(self.spreads, 0, 1e31),
-            "actor.shares": Saved(self.shares, 0, 1.001),
+            **self.inputs.saved(name),
+            **self.network.saved(name),
+            f"{name}.templates": Saved(self.templates, -1e31, 1e31),
+            f"{name}.spreads": Saved(self.spreads, 0, 1e31),
+            f"{name}.shares": Saved(self.shares, 0, 1.001),
         }
 
-    def restore(self, arrays: Arrays) -> None:
-        if not 1 <= (categories := arrays.rows("actor.shares")) <= self._capacity:
+    def restore(self, name: str, arrays: Arrays) -> None:
+        if not 1 <= (categories := arrays.rows(f"{name}.shares")) <= self._capacity:
             raise ValueError(f"its actor has {categories} categories, but room for 1 to {self._capacity}")
-        self.network.restore("actor", arrays, categories)
+        self.network.restore(name, arrays, categories)
         self._resize(categories)
-        arrays.fill(self.saved())
+        arrays.fill(self.saved(name))

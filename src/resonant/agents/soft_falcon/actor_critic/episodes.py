@@ -32,6 +32,7 @@ class Episode:
     rows: list[int] = field(default_factory=list)
     length: int = 0
     twin_rows: list[int] = field(default_factory=list)
+    is_second: bool = False  # of two twins
 
 
 class Episodes:
@@ -57,7 +58,7 @@ class Episodes:
     def usual_length(self) -> float:
         return max(sum(self.lengths) / max(len(self.lengths), 1), self._current.length if self._current else 0)
 
-    def add(self, transition: Transition, seed: int, trace: float) -> None:
+    def add(self, transition: Transition, seed: int, trace: float) -> Episode:
         buffer, notes, allowed, next_allowed = self.buffer, self.notes, transition.allowed, transition.next_allowed
         episode = self._current = self._current or self._begin(transition.state.tobytes(), seed)
         buffer.add(transition._replace(allowed=allowed.flags, next_allowed=next_allowed.flags))
@@ -76,6 +77,7 @@ class Episodes:
             self._longest, self._at_longest, self._truncated_at_longest = episode.length, 0, 0
         if transition.terminated or transition.truncated:
             self._end(episode.length, transition.truncated)
+        return episode
 
     def cut(self) -> None:
         """Several environments take turns, so the episode may yet go on from the state that it has reached."""
@@ -91,7 +93,7 @@ class Episodes:
             return paused
         episode = Episode()
         if twin := self._single.pop((seed, state), None):
-            episode.twin_rows, twin.twin_rows = twin.rows, episode.rows
+            episode.twin_rows, twin.twin_rows, episode.is_second = twin.rows, episode.rows, True
         else:
             _keep(self._single, (seed, state), episode)
         return episode

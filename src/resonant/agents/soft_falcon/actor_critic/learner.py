@@ -8,6 +8,7 @@ from resonant.agents.soft_falcon.actor_critic import outputs, updates
 from resonant.agents.soft_falcon.actor_critic.actor import Actor
 from resonant.agents.soft_falcon.actor_critic.batches import STATUS, new_batch
 from resonant.agents.soft_falcon.actor_critic.episodes import Episodes
+from resonant.agents.soft_falcon.actor_critic.exams import Exams
 from resonant.agents.soft_falcon.actor_critic.exploration import Exploration, generator
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
 from resonant.compiled import Pinned, uniform
@@ -26,7 +27,7 @@ MOST_WEIGHTS = 2**23  # in either network, which is kept five times over: 160 MB
 
 WARM_UP, PERIOD = 256, 16  # steps before the first rehearsal, and between later ones
 YOUTH, EAGERNESS = 5000, 3.0  # for about that many steps, there are this many times more updates
-MATURITY, LEAST_PACE = 50_000, 0.15  # the pace has halved after that many steps, and never falls below this
+MATURITY, LEAST_PACE = 20_000, 0.1  # the pace has halved after that many steps, and never falls below this
 SURVEY, SAMPLE = 2000, 1000  # the most steps between surveys of the memory, and the rows that one looks at
 HORIZONS = 30, 100  # in steps: an episode's length, within these. Longer ones drown what an action does.
 HORIZON_GROWTH = 0.01  # for each step, from 10: near effects are learnt first, and far ones build on them
@@ -46,6 +47,7 @@ class ActorCritic:
         self._status = np.zeros(1, STATUS)
         self._status["discount"], self._status["pace"] = 0.9, 1
         self.exploration = Exploration(task, self.actor, self.outputs, stream)
+        self.exams = Exams(self.actor)
         self._age, self._survey_at = 0, WARM_UP  # in steps learnt from
         self._prepare()
 
@@ -65,7 +67,7 @@ class ActorCritic:
         self._critic.rates[:, :, CHOICE, self._scores] = 0
 
     def __len__(self) -> int:
-        return len(self.actor)
+        return len(self.exams.incumbent)
 
     @property
     def discount(self) -> float:
@@ -73,14 +75,22 @@ class ActorCritic:
 
     # Acting
 
+    def choose(self, state: np.ndarray, allowed: Limits) -> np.ndarray:
+        if examinee := self.exams.examinee:
+            return self._greedy(examinee, state, allowed)
+        return self.exploration.choose(state, allowed)
+
+    def _greedy(self, actor: Actor, state: np.ndarray, allowed: Limits) -> np.ndarray:
+        tables = actor.network.weights.averaged, actor.inputs.table, self.outputs
+        return outputs.wish(*tables, state, *allowed, 0.0, 0.0, self._stream)
+
     def decide(self, state: np.ndarray, allowed: Limits, draw: float) -> np.ndarray:
         if draw >= 0:
             return self.decide_many(state[None], Limits(*(each[None] for each in allowed)), np.array([draw]))[0]
-        weights, inputs = self.actor.network.weights.averaged, self.actor.inputs.table
-        return outputs.wish(weights, inputs, self.outputs, state, *allowed, 0.0, 0.0, self._stream)
+        return self._greedy(self.exams.incumbent, state, allowed)
 
     def decide_many(self, states: np.ndarray, allowed: Limits, draws: np.ndarray) -> np.ndarray:
-        weights, inputs = self.actor.network.weights.averaged, self.actor.inputs.table
+        weights, inputs = self.exams.incumbent.network.weights.averaged, self.exams.incumbent.inputs.table
         states, low, high, flags = map(np.ascontiguousarray, (states, *allowed))
         return outputs.wishes(weights, inputs, self.outputs, states, low, high, flags, draws, self.exploration.chance)
 
@@ -105,14 +115,22 @@ class ActorCritic:
     def update(self, transition: Transition, seed: int) -> None:
         """Episodes that begin in the same state from the same seed are taken to meet the same luck."""
         self.exploration.note(transition, self.episodes.buffer)
-        self.episodes.add(transition, seed, self._status[0]["trace"])
+        episode = self.episodes.add(transition, seed, self._status[0]["trace"])
+        self.exams.note(transition.reward)
+        if transition.terminated or transition.truncated:
+            self.exams.end_episode(episode.is_second)
         self._age = age = self._age + 1
         if age % PERIOD == 0 and age >= WARM_UP:
+            self.exams.pass_time(PERIOD)
             if age >= self._survey_at:
                 self._survey_at = age + min(SURVEY, age // 8)
                 self.survey()
             due = PERIOD * self._settings.updates * (1 + EAGERNESS / (1 + age / YOUTH))
             self.rehearse(int(due + uniform(self._stream)))
+
+    def cut(self) -> None:
+        self.episodes.cut()
+        self.exams.cut()
 
     def rehearse(self, count: int) -> None:
         """Learn from that many minibatches of remembered steps. A survey must have come first."""
@@ -177,12 +195,15 @@ class ActorCritic:
     def reopen(self, change: int) -> None:
         """The task changed at that row: explore and learn as at first, and replay only what came after."""
         self.reinstate(change)
+        self.exams.dismiss()
         self._age = self._survey_at = min(self._age, YOUTH)
         self.outputs["noise"] = np.maximum(self.outputs["least_noise"], outputs.MOST_NOISE)
 
     def add_features(self, task: Task, buffer: ReplayBuffer) -> None:
         """The task has gained variables, and this buffer holds the remembered steps with them."""
         self.episodes.move_to(buffer)
+        if self.exams.incumbent is not self.actor:
+            self.exams.incumbent.add_features(task.variables)
         self._critic.add_inputs(len(self.actor.inputs), self.actor.add_features(task.variables))
         self.exploration.offsets = np.zeros(len(task.variables))
         self._survey_at = 0
@@ -193,7 +214,8 @@ class ActorCritic:
     def saved(self) -> dict[str, Saved]:
         return {
             **self.episodes.saved(),
-            **self.actor.saved(),
+            **self.actor.saved("actor"),
+            **self.exams.saved(),
             **self._critic.saved("critic"),
             **self._saved_in_place(),
             "learner.counts": Saved(np.array([self._age, self._survey_at], np.int64)),
@@ -212,7 +234,8 @@ class ActorCritic:
 
     def restore(self, arrays: Arrays) -> None:
         self.episodes.restore(arrays)
-        self.actor.restore(arrays)
+        self.actor.restore("actor", arrays)
+        self.exams.restore(arrays)
         self._critic.restore("critic", arrays, CATEGORIES)
         arrays.fill(self._saved_in_place())
         self._age, self._survey_at = arrays.take("learner.counts", np.int64, (2,), 0, 2**53).tolist()

@@ -143,7 +143,7 @@ def _action_slopes(weights: np.ndarray, gradients: np.ndarray, outputs: int) -> 
 def _adapt_noise(table: np.ndarray, status: np.ndarray, batch: Batch, greedy: np.ndarray, slopes: np.ndarray) -> None:
     """Climb Q + temperature * log(noise), as SAC does (Haarnoja and others, 2018). The returns set the temperature."""
     now, actions = status[0], batch.next_points[len(batch.next_points) - len(table) :]
-    temperature = TEMPERATURE * now["spread"] * (1 - now["discount"])
+    temperature = TEMPERATURE * sqrt(now["pace"]) * now["spread"] * (1 - now["discount"])
     for output in range(len(table)):
         each = table[output]
         if each["size"] or temperature <= 0:
