@@ -24,8 +24,9 @@ STATUS = np.dtype(
         ("updates", np.int64),
         ("discount", float),
         ("pace", float),  # the share of their first size that steps and the price of noise still have
+        ("tolerance", float),  # returns run on until their actions fall short of the actor's by this many spreads
         ("bad_reward", float),  # an episode that ends with less than this has failed
-        ("failure", float),  # what follows a failure is taken to be worth this
+        ("failure", float),  # and is taken to be worth this at most
         ("unit", float),  # the reward that the critic counts as 1; all below are in this unit
         ("level", float),  # added to the critic's output
         ("mean_value", float),  # of that output
@@ -138,7 +139,7 @@ def _fill(
     if is_out_of_time:  # worth an average state, so that values do not all slope towards the limit
         total += discount * (now["level"] + now["mean_value"])
     elif is_terminated and reward < now["bad_reward"]:  # or failing at once would be a way to escape costs
-        total += discount * now["failure"] / now["unit"]
+        total += discount / max(now["discount"], 1e-9) * min(now["failure"] - min(reward, 0.0), 0.0) / now["unit"]
     if is_out_of_time or is_terminated:
         discount = 0.0
         if start >= now["first"]:  # the actor learns at the next points, and no return stops at a first state

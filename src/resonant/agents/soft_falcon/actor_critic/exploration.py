@@ -9,14 +9,12 @@ from resonant.agents.soft_falcon.actor_critic.actor import Actor
 from resonant.compiled import Pinned, uniform
 from resonant.experience.replay_buffer import ReplayBuffer
 from resonant.experience.transitions import OWN, Transition
-from resonant.networks.soft_art.forward import NUMBER
 from resonant.rules.limits import Limits
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Saved, columns
 
-SPELL = 100  # steps, on average, for which one manner of exploring lasts
+SPELL = 100  # steps, on average, for which the noise keeps one size
 BOLDNESS = 3.0  # the ratio of the noisiest spell to the calmest
-OFFSET, OFFSET_SHARE = 1.5, 0.5  # in that share of spells, features are misread by this many times the noise
 SIGNALS, PATIENCE = 10, 20_000  # signs that states differ, or steps, after which random actions are no longer held
 HOLDS = 5, 60  # steps: from a twitch to half a swing of a slow pendulum
 FADING, LEAST_CHANCE = 5000, 0.1  # steps in which the chance of a random category halves, and its floor
@@ -36,7 +34,6 @@ class Exploration:
         self._categories = len(set(table["part"][table["size"] > 0]))
         self._state = np.array([(0, 0, 0, 1)], STATE)
         self._now, self._held = self._state[0], np.zeros(len(task.actions.parts))
-        self.offsets = np.zeros(len(task.variables))
 
     @property
     def chance(self) -> float:
@@ -51,9 +48,9 @@ class Exploration:
         if now["signals"] < SIGNALS and now["steps"] < PATIENCE:
             return self._hold()
         if uniform(stream) < 1 / SPELL:
-            self._begin_spell()
+            now["boldness"] = BOLDNESS ** (uniform(stream) - 0.5)
         tables = actor.network.weights.online, actor.inputs.table, self._table
-        return _wish.call(*tables, state + self.offsets, *allowed, now["boldness"], self.chance, stream)
+        return _wish.call(*tables, state, *allowed, now["boldness"], self.chance, stream)
 
     def _hold(self) -> np.ndarray:
         """Nothing has told one state from another yet. Held actions carry farther than fresh ones, which cancel out."""
@@ -64,14 +61,6 @@ class Exploration:
             self._held[:] = Limits(actions.low - margin, actions.high + margin, actions.everything).sample(actions, rng)
         self._now["hold"] -= 1
         return self._held.copy()
-
-    def _begin_spell(self) -> None:
-        """Feedback undoes noise in the actions, but not an offset in what it reads: that moves its set-point."""
-        rng, inputs = generator(self._stream), self._actor.inputs.table
-        self._now["boldness"] = BOLDNESS ** (rng.random() - 0.5)
-        numbers = inputs[(inputs["kind"] == NUMBER) & (inputs["gain"] > 0)]
-        size = OFFSET * self._table["noise"].mean() * (rng.random() < OFFSET_SHARE)
-        self.offsets[numbers["feature"]] = size * rng.standard_normal(len(numbers)) / numbers["gain"]
 
     def note(self, transition: Transition, buffer: ReplayBuffer) -> None:
         """A signal is an ending, someone else's action, or another reward for the same action as at the last step."""
@@ -86,5 +75,4 @@ class Exploration:
         return {
             **columns("exploration", self._state, steps=(0, 2**53), hold=(0, HOLDS[1]), boldness=(0, BOLDNESS)),
             "exploration.held": Saved(self._held),
-            "exploration.offsets": Saved(self.offsets),
         }

@@ -27,10 +27,12 @@ MOST_WEIGHTS = 2**23  # in either network, which is kept five times over: 160 MB
 
 WARM_UP, PERIOD = 256, 16  # steps before the first rehearsal, and between later ones
 YOUTH, EAGERNESS = 5000, 3.0  # for about that many steps, there are this many times more updates
-MATURITY, LEAST_PACE = 20_000, 0.1  # the pace has halved after that many steps, and never falls below this
+MATURITY, LEAST_PACE = 60_000, 0.15  # the pace has halved after that many steps, and never falls below this
 SURVEY, SAMPLE = 2000, 1000  # the most steps between surveys of the memory, and the rows that one looks at
 HORIZONS = 30, 100  # in steps: an episode's length, within these. Longer ones drown what an action does.
 HORIZON_GROWTH = 0.01  # for each step, from 10: near effects are learnt first, and far ones build on them
+TOLERANCES, TOLERANCE_GROWTH = (0.2, 1.0), 0.0015  # for each step of an episode: slow tasks need the longest returns
+FAILURE = 2.0  # where steps cost, failing is taken to cost at least this many times as much as going on
 
 _rehearse = Pinned(updates.rehearse)
 
@@ -163,11 +165,12 @@ class ActorCritic:
         horizon = min(np.clip(self.episodes.usual_length, *HORIZONS), 10 + HORIZON_GROWTH * self._age)
         status["discount"] = 1 - 1 / horizon if self._settings.discount is None else self._settings.discount
         status["pace"] = max(LEAST_PACE, 1 / sqrt(1 + 3 * self._age / MATURITY))
+        status["tolerance"] = np.clip(self.episodes.usual_length * TOLERANCE_GROWTH, *TOLERANCES)
         status["time_limit"] = self.episodes.time_limit
         going_on = rewards[buffer.rows.status[(sample + 1) % buffer.capacity] != TERMINATED]
         if len(going_on):
             status["bad_reward"] = going_on.mean() - going_on.std()
-            status["failure"] = min(0, going_on.mean()) / (1 - status["discount"])
+            status["failure"] = FAILURE * min(0, going_on.mean()) / (1 - status["discount"])
 
     def _scatter(self, rng: np.random.Generator) -> None:
         """Each of the critic's fields starts by dividing the inputs in its own random way."""
@@ -205,7 +208,6 @@ class ActorCritic:
         if self.exams.incumbent is not self.actor:
             self.exams.incumbent.add_features(task.variables)
         self._critic.add_inputs(len(self.actor.inputs), self.actor.add_features(task.variables))
-        self.exploration.offsets = np.zeros(len(task.variables))
         self._survey_at = 0
         self._prepare()
 

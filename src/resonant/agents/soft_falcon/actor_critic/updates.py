@@ -17,7 +17,7 @@ from resonant.experience.replay_buffer import ACTED, Rows
 from resonant.networks.mixture.passes import Weights, ascend, backward, fast, forward, loops
 
 CRITIC_RATE, ACTOR_RATE = 4e-3, 3e-3
-CRITIC_DECAY = 0.01  # keeps the critic's choices soft enough to go on learning
+CRITIC_DECAY = 0.005  # keeps the critic's choices soft enough to go on learning
 CRITIC_AVERAGING = 0.05  # the targets follow within twenty updates
 ACTOR_AVERAGING = 20  # predictions average over this fraction of all updates,
 LEAST_AVERAGING = 1e-4  # up to the last ten thousand
@@ -27,7 +27,6 @@ TEMPERATURE = 1.0  # the noise of a part may cost this many spreads of the retur
 PULL = 0.1  # on a law that asks for more than its limit, against a gradient of about 1
 OUTLIER = 6.0  # root mean squares at which early errors are cut off; later, rare disasters count more in full
 LEAST_WEIGHT = 1e-3  # of the error that twins share
-TOLERANCE = 0.2  # returns run on until the actions in them differ from the actor's by this many spreads in value
 TRACING = 4  # updates between renewals of the traces, which take a pass of their own
 STATISTICS = 0.01  # the step of running means
 
@@ -143,7 +142,7 @@ def _action_slopes(weights: np.ndarray, gradients: np.ndarray, outputs: int) -> 
 def _adapt_noise(table: np.ndarray, status: np.ndarray, batch: Batch, greedy: np.ndarray, slopes: np.ndarray) -> None:
     """Climb Q + temperature * log(noise), as SAC does (Haarnoja and others, 2018). The returns set the temperature."""
     now, actions = status[0], batch.next_points[len(batch.next_points) - len(table) :]
-    temperature = TEMPERATURE * sqrt(now["pace"]) * now["spread"] * (1 - now["discount"])
+    temperature = TEMPERATURE * now["pace"] * now["spread"] * (1 - now["discount"])
     for output in range(len(table)):
         each = table[output]
         if each["size"] or temperature <= 0:
@@ -213,7 +212,7 @@ def _retrace(rows: Rows, notes: Notes, status: np.ndarray, batch: Batch, values:
             gap = -values[0, b] - values[1, b]
             for field in range(len(taken)):
                 gap += taken[field, 0, b]
-            trace = notes.traces[batch.next_rows[b]] = exp(-abs(gap / 2) / (TOLERANCE * now["spread"] + 1e-30))
+            trace = notes.traces[batch.next_rows[b]] = exp(-abs(gap / 2) / (now["tolerance"] * now["spread"] + 1e-30))
             now["trace"] += STATISTICS / 10 * (trace - now["trace"])
 
 
@@ -225,7 +224,7 @@ def _weigh_errors(status: np.ndarray, batch: Batch, values: np.ndarray, errors: 
     """
     now, returns = status[0], batch.returns
     weight = max(LEAST_WEIGHT, min(now["own_error"] / now["shared_error"], 1.0)) if now["shared_error"] > 0 else 1.0
-    cap = OUTLIER / now["pace"] * sqrt(now["error"]) if now["error"] > 0 else 1e9
+    cap = OUTLIER / min(1.0, 3 * now["pace"]) * sqrt(now["error"]) if now["error"] > 0 else 1e9
     own_squares = shared_squares = squares = bias = variance = spread = 0.0
     for one in range(PAIRS):
         other, are_twins = PAIRS + one, batch.are_twins[one]
