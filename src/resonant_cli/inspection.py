@@ -53,9 +53,13 @@ def rules(arguments: Namespace) -> None:
             listed = agent.compact(arguments.max_rules, seed=arguments.seed, progress=show)
     if arguments.out:
         listed.save(arguments.out)
-        print(f"{listed.note}\nWrote {len(listed)} rules to {arguments.out}")
+        print(f"{listed.note}\nWrote {_counted(listed)} to {arguments.out}")
     else:
         print(str(listed).rstrip())
+
+
+def _counted(listed: RuleList) -> str:
+    return "1 rule" if len(listed) == 1 else f"{len(listed)} rules"
 
 
 def explain(arguments: Namespace) -> None:
@@ -95,7 +99,7 @@ def export(arguments: Namespace) -> None:
     check_output(arguments.out, arguments.file)
     policy = _open_rules(arguments)
     write_atomically(arguments.out, policy.export(arguments.to, arguments.name))
-    print(f"Wrote {len(policy)} rules to {arguments.out}")
+    print(f"Wrote {_counted(policy)} to {arguments.out}")
 
 
 def report(arguments: Namespace) -> None:

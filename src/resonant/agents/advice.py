@@ -1,7 +1,10 @@
 """Inserted rules, for every agent: which one decides, and which have been overruled."""
 
+import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +32,13 @@ class Insertion(NamedTuple):
     key: str
     rules: Sequence[Rule]
     vetoes: Sequence[Veto]
+
+
+def key_of(rules: str | RuleList | os.PathLike[str]) -> str:
+    """A digest, so that a model gives away no path."""
+    path = rules.path if isinstance(rules, RuleList) else rules
+    name = f"file {Path(path).resolve()}" if isinstance(path, os.PathLike) else f"text {rules}"
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()
 
 
 class Standing(NamedTuple):

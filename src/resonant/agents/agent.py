@@ -1,30 +1,23 @@
-"""What every agent does around its learner: checking each step, following advice, and saving."""
+"""What every agent does around its learner: taking up a task, taking and giving rules, and saving."""
 
 from __future__ import annotations
 
-import hashlib
 import os
 import secrets
-from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from dataclasses import asdict, replace
-from math import inf
-from pathlib import Path
-from time import monotonic
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
-from resonant.agents.advice import Advice, Insertion, Standing
-from resonant.agents.learner import Learner, S
+from resonant.agents.advice import Advice, Insertion, Standing, key_of
+from resonant.agents.learner import S
+from resonant.agents.online import OnlineLearner
 from resonant.compiled import random_stream
 from resonant.experience.collector import Collector
 from resonant.experience.history import SeenStates
-from resonant.experience.runner import TimeStep, checked_reward
 from resonant.experience.training_env import TrainingEnv
-from resonant.experience.transitions import Transition
-from resonant.messages import positive_number, whole_number
+from resonant.messages import whole_number
 from resonant.rules import records
 from resonant.rules.redefinition import changed_name
 from resonant.rules.rule import MAX_RULES, Rule
@@ -39,7 +32,7 @@ from resonant.storage.files import PathLike
 from resonant.storage.model_file import Snapshot, write_model
 
 
-class Agent(Learner[S]):
+class Agent(OnlineLearner[S]):
     """Learns a task online. `env` is an id or an environment; further keywords are the agent's settings."""
 
     def __init__(
@@ -96,95 +89,6 @@ class Agent(Learner[S]):
         task = Task.from_spaces(observation_space, action_space, *naming, continuous=cls.continuous)
         return cls(task, **settings)
 
-    # Acting and learning
-
-    @property
-    def steps(self) -> int:
-        return self._collector.steps
-
-    def act(self, observation: Any, action_masks: Any = None) -> Any:
-        """The action to take now, exploring where little is known. Report what came of it with `observe`."""
-        collector, state = self._collector, self.task.features.encode(observation)
-        collector.check_whole()
-        with collector.guard:
-            if collector.course.runner is not None:  # the episode that `learn` left unfinished is not the caller's
-                collector.abandon(self, collector.course)
-            collector.arrive(self, collector.course, state, self.flags(action_masks))
-            return self.task.actions.decode(collector.select(self, collector.course))
-
-    def observe(
-        self,
-        reward: float,
-        next_observation: Any,
-        terminated: bool,
-        truncated: bool,
-        action_masks: Any = None,
-        action: Any = None,
-    ) -> None:
-        """Learn from the last `act`. The mask is the next state's; `action` is what was really done."""
-        collector = self._collector
-        collector.check_whole()
-        if collector.course.action is None:
-            raise ValueError("there is no step to learn from; call act(observation) before each observe")
-        done = None if action is None else self.task.actions.encode(action)
-        state, flags = self.task.features.encode(next_observation), self.flags(action_masks)
-        result = TimeStep(state, flags, checked_reward(reward), bool(terminated), bool(truncated), {})
-        with collector.guard:
-            collector.record(self, collector.course, result, done)
-
-    def learn(
-        self,
-        steps: int | None = None,
-        *,
-        episodes: int | None = None,
-        seconds: float | None = None,
-        callback: Callable[[Self], Any] | None = None,
-    ) -> Self:
-        """Train for that many further steps, episodes or seconds, whichever ends first.
-
-        ``callback(agent)`` is called after each episode, and stops the training by returning False.
-        """
-        if steps is None and episodes is None and seconds is None:
-            raise ValueError("say how long to learn: learn(50_000) for steps, or learn(episodes=100)")
-        with closing(self.learning(steps, episodes, seconds)) as learning:
-            for ended in learning:
-                if ended and callback and (verdict := callback(self)) is not None and not verdict:
-                    break
-        return self
-
-    def learning(self, steps: int | None, episodes: int | None, seconds: float | None) -> Generator[bool, None, None]:
-        """`learn` as a generator, which says after each step whether an episode ended."""
-        collector, returns = self._collector, self.history.returns
-        last_step = inf if steps is None else self.steps + whole_number("steps", steps)
-        last_episode = inf if episodes is None else len(returns) + whole_number("episodes", episodes)
-        deadline = seconds is not None and monotonic() + positive_number("seconds", seconds)
-        collector.check_whole()
-        if collector.steps < last_step and len(returns) < last_episode:
-            with collector.guard, closing(collector.run(self)) as stepping:
-                for ended in stepping:
-                    yield ended
-                    if collector.steps >= last_step or (ended and len(returns) >= last_episode):
-                        break
-                    if deadline and monotonic() >= deadline:
-                        break
-
-    def practise(self, simulator: gymnasium.Env, steps: int) -> None:
-        """Learn in a stand-in for the task. The agent does not keep it, and counts none of its steps or episodes."""
-        task, collector = self.task, self._collector
-        env, count, episodes = collector.env, collector.steps, len(self.history.returns)
-        self.env = simulator
-        try:
-            self.learn(steps)
-        finally:
-            collector.abandon(self, collector.course)
-            self.task, collector.env, collector.steps = task, env, count
-            for column in vars(self.history).values():
-                del column[episodes:]
-
-    def update(self, transitions: Iterable[Transition]) -> None:
-        """Learn from checked steps that follow on from each other, within each episode, whoever took them."""
-        self._collector.update(self, transitions)
-
     @property
     def env(self) -> gymnasium.Env:
         """The environment that `learn` uses. Assign an id or an environment to go on learning somewhere else."""
@@ -205,20 +109,18 @@ class Agent(Learner[S]):
             self._take(self._advice.insertions, task)
         self.task, collector.env, self._drift = task, training_env, drifting_wrapper(instance)
 
-    @property
-    def is_training(self) -> bool:
-        """Whether it holds an open environment."""
-        return self._collector.env.is_open
-
-    @property
-    def is_whole(self) -> bool:
-        """False once an exception, such as running out of memory, has stopped a change half way."""
-        return not self._collector.guard.is_held
-
-    def pause(self) -> Any:
-        """Give up the episode under way, and lend the environment until `learn` is next called."""
-        self._collector.abandon(self, self._collector.course)
-        return self._collector.env.lend(self.task)
+    def practise(self, simulator: gymnasium.Env, steps: int) -> None:
+        """Learn in a stand-in for the task. The agent does not keep it, and counts none of its steps or episodes."""
+        task, collector = self.task, self._collector
+        env, count, episodes = collector.env, collector.steps, len(self.history.returns)
+        self.env = simulator
+        try:
+            self.learn(steps)
+        finally:
+            collector.abandon(self, collector.course)
+            self.task, collector.env, collector.steps = task, env, count
+            for column in vars(self.history).values():
+                del column[episodes:]
 
     def _usual_states(self) -> np.ndarray:
         return self.seen.states
@@ -237,7 +139,7 @@ class Agent(Learner[S]):
         A file takes the place of what it held when it was last inserted; with `replace`, of all earlier lines.
         """
         check_fixed_units(self.task.env, self._drift)
-        listed, key = RuleList.adopt(rules, self.task, may_redefine=True), _key(rules)
+        listed, key = RuleList.adopt(rules, self.task, may_redefine=True), key_of(rules)
         kept = [] if replace else [each for each in self._advice.insertions if each.key != key]
         in_force = [line for each in kept for line in (*each.rules, *each.vetoes)]
         if name := changed_name(in_force, self.task, listed.task):
@@ -246,7 +148,7 @@ class Agent(Learner[S]):
 
     def withdraw_rules(self, rules: str | RuleList | os.PathLike[str] | None = None) -> Self:
         """Take back what one call inserted, or by default every inserted line, NEVER lines too. Learning stays."""
-        kept = [] if rules is None else [each for each in self._advice.insertions if each.key != _key(rules)]
+        kept = [] if rules is None else [each for each in self._advice.insertions if each.key != key_of(rules)]
         if rules is not None and len(kept) == len(self._advice.insertions):
             raise ValueError("these rules were not inserted; give the same text or Path as to insert_rules")
         return self._take(kept, self.task)
@@ -362,10 +264,3 @@ class Agent(Learner[S]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_snapshot, (self.snapshot(),)
-
-
-def _key(rules: str | RuleList | os.PathLike[str]) -> str:
-    """A digest, so that a model gives away no path."""
-    path = rules.path if isinstance(rules, RuleList) else rules
-    name = f"file {Path(path).resolve()}" if isinstance(path, os.PathLike) else f"text {rules}"
-    return hashlib.sha256(name.encode(errors="replace")).hexdigest()
