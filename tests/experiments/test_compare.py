@@ -7,8 +7,9 @@ import pytest
 
 import resonant
 import toy_tasks
+from resonant import parallel
 from resonant.experience.history import History
-from resonant.experiments import comparison, parallel
+from resonant.experiments import comparison
 from resonant.experiments.runs import Run
 
 QUICK = {"seeds": 2, "episodes": 12, "evaluation_episodes": 3, "jobs": 1}
