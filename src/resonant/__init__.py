@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from resonant.agents.falcon import Falcon as Falcon
     from resonant.agents.kohonen import KohonenActorCritic as KohonenActorCritic
     from resonant.agents.soft_falcon import SoftFalcon as SoftFalcon
+    from resonant.designing.design import design as design
     from resonant.evaluation import evaluate as evaluate
     from resonant.experiments.compare import compare as compare
     from resonant.logs.reading import read_log as read_log
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from resonant.networks.kohonen import KohonenMemory as KohonenMemory
     from resonant.reports.page import report as report
     from resonant.rules.rule_list import RuleList as RuleList
-    from resonant.synthesis.design import design as design
     from resonant.synthesis.imitate import imitate as imitate
     from resonant.training import train as train
 
@@ -34,7 +34,7 @@ _HOMES = {
     "RuleList": "rules.rule_list",
     "SoftFalcon": "agents.soft_falcon",
     "compare": "experiments.compare",
-    "design": "synthesis.design",
+    "design": "designing.design",
     "evaluate": "evaluation",
     "imitate": "synthesis.imitate",
     "load": "agents",

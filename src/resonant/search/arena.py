@@ -86,7 +86,7 @@ class Arena:
         if self._progress:
             self._progress(1.0, "done")
 
-    def table(self, players: Sequence[Player], seeds: Sequence[int]) -> list[list[Episode]]:
+    def table(self, players: Sequence[Player], seeds: Sequence[Any]) -> list[list[Episode]]:
         """Each player's episodes on all the seeds."""
         episodes = iter(self.play([(player, seed) for player in players for seed in seeds]))
         return [[next(episodes) for _ in seeds] for _ in players]

@@ -60,7 +60,7 @@ class Cutoff(NamedTuple):
         if len(curve) < self.horizon:
             return curve[-1]
         # A fitted line, as a gait's reward rises and falls, and the start is seldom typical.
-        times = np.arange(self.horizon // 3, self.horizon, dtype=int)
+        times = np.arange(int(self.horizon) // 3, int(self.horizon))
         rate = (times - times.mean()) @ curve[times] / (times.var() * len(times))
         return curve[times[-1]] + rate * max(self.ahead - self.horizon, 0)
 

@@ -31,8 +31,11 @@ RESTARTS = 0.2, 0.5, 0.1, 1.0  # sigmas to try in turn on a deterministic task, 
 
 class Arm(Protocol):
     kind: str
-    refining: float  # the share of the remaining budget that it takes once it has won
     best: Candidate
+
+    @property
+    def refining(self) -> float:
+        """The share of the remaining budget that it takes once it has won."""
 
     def advance(self, budget: Budget) -> None:
         """Search on, in competition with others."""
@@ -128,15 +131,11 @@ def imitation_arm(workshop: Workshop, start: Candidate, shown: list[Episode]) ->
     length = np.mean([len(episode.rewards) for episode in shown])
     if draft is None or draft.tests or usual_reward(workshop.random_play) <= 0 or length > 0.9 * workshop.arena.cap:
         return FormulaArm(workshop, "imitation", start, POLISHING)
-    used = np.flatnonzero(draft.weights[:, : len(draft.terms.numbers)].any(axis=0)).tolist()
-    wide = Draft.blank(draft.terms, list(dict.fromkeys([*used, *varying(draft.terms, inputs)])), 1)
-    is_whole = all(basis.any(axis=1)[row != 0].all() for basis, row in zip(wide.bases, draft.weights, strict=True))
-    return FormulaArm(
-        workshop,
-        "imitation",
-        Candidate(policy, wide.with_weights(draft.weights) if is_whole else draft, inputs),
-        VENTURING,
-    )
+    # Terms that imitation could spare may matter further on, so all are let back in if there is room.
+    wide = Draft.blank(draft.terms, varying(draft.terms, inputs), 1)
+    if all((basis.sum(axis=1)[row != 0] != 0).all() for basis, row in zip(wide.bases, draft.weights, strict=True)):
+        draft = wide.with_weights(draft.weights)
+    return FormulaArm(workshop, "imitation", Candidate(policy, draft, inputs), VENTURING)
 
 
 def direct_arms(workshop: Workshop, seen: list[Episode], budget: Budget) -> list[FormulaArm]:

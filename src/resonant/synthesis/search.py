@@ -129,7 +129,8 @@ class Search:
         arena.report("imitating the teacher")
         whole, budget = budget, budget.part(IMITATE)
         shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
-        lessons, arms = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)], []
+        lessons = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)]
+        arms: list[Arm] = []
         sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
         if not teacher.task.actions.is_enumerated and settings(workshop.terms, lessons[0].inputs):
             sizes = [1]  # several rules would learn one law for each set-point that they met, and know no other
@@ -141,8 +142,8 @@ class Search:
         if teacher.task.actions.is_enumerated:
             given = self._given
             limits = RuleList(given.task.with_past() if self._past else given.task, (), given.vetoes.lines)
-            return [*arms, BoxArm(workshop, limits, teacher, shown, whole.part(BOXES if sizes else 2 * BOXES))]
-        return list(arms)
+            arms.append(BoxArm(workshop, limits, teacher, shown, whole.part(BOXES if sizes else 2 * BOXES)))
+        return arms
 
     def _halved(self, arms: list[Arm], budget: Budget) -> Arm:
         """Successive halving (Jamieson and Talwalkar, 2016). The best of each kind of start gets a first round."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from resonant.agents.soft_falcon import SoftFalcon
+from resonant.designing.from_log import design_from
 from resonant.logs.log import Log
 from resonant.messages import whole_number
 from resonant.rules.policy import Policy
@@ -18,7 +19,6 @@ from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env, make
 from resonant.spaces.task import Task
 from resonant.synthesis import session
-from resonant.synthesis.from_log import design_from
 from resonant.synthesis.result import DesignedList
 from resonant.synthesis.search import Trainer
 
