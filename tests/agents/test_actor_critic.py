@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import resonant
 from resonant import RuleList, SoftFalcon
+from resonant.agents.soft_falcon.actor_critic import exams
 
 
 class Toy(gymnasium.Env):
@@ -151,13 +152,36 @@ def test_its_rules_read_back_and_state_the_law(trained):
     trace = RuleList(described.task, described.rules).trace(STATES)
     fired = trace.rules >= 0
     assert fired.mean() > 0.7
-    assert np.abs(trace.actions[fired, 0] - 300 - 2 * STATES[fired, 0]).mean() < 0.5
+    assert np.abs(trace.actions[fired, 0] - 300 - 2 * STATES[fired, 0]).mean() < 0.2
 
 
 def test_a_saved_agent_goes_on_exactly_as_it_would_have(agent, tmp_path):
     agent.learn(episodes=1).save(tmp_path / "model")  # between an episode and its twin
     loaded = resonant.load(tmp_path / "model", heater())
     assert (loaded.learn(300).predict(STATES)[0] == agent.learn(300).predict(STATES)[0]).all()
+
+
+def test_an_exam_keeps_the_better_actor_until_it_expires(monkeypatch, tmp_path):
+    monkeypatch.setattr(exams, "FIRST", 1500)
+    agent = SoftFalcon(heater(), seed=8, updates=0.3).learn(1900)
+    assert miss(agent) < 0.4
+    before = agent.predict(STATES)[0]
+    agent.save(tmp_path / "model")
+    agent = resonant.load(tmp_path / "model", heater())
+    agent._q.rehearse = lambda _: agent._q.actor.network.weights.averaged.fill(0)  # as after a collapse
+    assert (agent.learn(2500).predict(STATES)[0] == before).all()
+    monkeypatch.setattr(exams, "EXPIRY", 0)
+    agent._q.exams.pass_time(1)
+    assert miss(agent) > 0.7
+
+
+def test_a_change_is_noticed_and_only_then():
+    agent = SoftFalcon(heater(noise=0.02), seed=9, updates=0.2).learn(6000)
+    assert agent.changes == 0
+    agent.env = Toy(Box(295, 305, (1,)), lambda state, action, _: -(((action[0] - 300 + 2 * state[0]) / 5) ** 2) - 1)
+    agent.learn(4000)
+    assert agent.changes == 1
+    assert np.abs(agent.predict(STATES)[0][:, 0] - 300 + 2 * STATES[:, 0]).mean() < 0.5
 
 
 def test_sampled_actions_scatter_around_the_greedy_one(trained):

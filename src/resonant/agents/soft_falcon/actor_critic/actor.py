@@ -15,7 +15,11 @@ UNFAMILIAR = 8.0  # times the mismatch that counts as novel
 
 
 class Actor:
-    """Templates and spreads are the mean and standard deviation of each category's states, in the task's units."""
+    """Templates and spreads are the mean and standard deviation of each category's states, in the task's units.
+
+    Heights and slopes are the means there of the whole field's outputs and of their gradients. They tell more than a
+    category's own law, which may only offset a neighbour's.
+    """
 
     def __init__(self, features: Features, outputs: int, capacity: int, vigilance: float) -> None:
         self._features, self._outputs, self._capacity, self._vigilance = features, outputs, capacity, vigilance
@@ -26,6 +30,8 @@ class Actor:
 
     def _resize(self, categories: int) -> None:
         self.templates, self.spreads = np.zeros((2, categories, len(self.inputs.table)))
+        self.heights = np.zeros((categories, self._outputs))
+        self.slopes = np.zeros((categories, self._outputs, len(self.inputs.table)))
         self.shares = np.full(categories, 1 / categories)
 
     def __len__(self) -> int:
@@ -36,7 +42,8 @@ class Actor:
         points = self.inputs.points(states)
         self._grow(points)
         self.network.whiten(points.T, RIDGE)
-        activations = self.activity(self.network.weights.averaged, points)[:, CHOICE].astype(float)
+        activity, (outputs,) = forward(self.network.weights.averaged, points)
+        activations = activity[0, :, CHOICE].astype(float)
         self._resize(len(self))
         self.shares[:] = activations.mean(axis=1)
         activations /= activations.sum(axis=1, keepdims=True)
@@ -45,6 +52,16 @@ class Actor:
         centres = activations @ offsets
         self.templates[:] = means + centres
         self.spreads[:] = np.sqrt(np.maximum(activations @ offsets**2 - centres**2, 0))
+        self.heights[:] = activations @ outputs.clip(-1, 1).T
+        self.slopes[:] = self._mean_gradients(activity[0], outputs, activations)[..., 1:] * self.inputs.table["gain"]
+
+    def _mean_gradients(self, activity: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Category x output x input, for each row of weights on the points. An output past its bounds has none."""
+        net = self.network.weights.averaged[0]
+        through_laws = activity[:, CHOICE, None] * (np.abs(outputs) < 1)
+        through_choices = through_laws * (activity[:, CHOICE + 1 :] - outputs)
+        laws = np.einsum("koc,koi->coi", through_laws @ weights.T, net[:, CHOICE + 1 :])
+        return laws + np.einsum("koc,ki->coi", through_choices @ weights.T, net[:, CHOICE])
 
     def _grow(self, points: np.ndarray) -> None:
         activations = self.activity(self.network.weights.online, points)[:, CHOICE]
@@ -78,6 +95,7 @@ class Actor:
         added = len(self.inputs) - len(old)
         self.network.add_inputs(len(old), added)
         self.templates, self.spreads = np.pad([self.templates, self.spreads], [(0, 0), (0, 0), (0, added)])
+        self.slopes = np.pad(self.slopes, [(0, 0), (0, 0), (0, added)])
         return added
 
     def copy(self) -> "Actor":
@@ -91,6 +109,8 @@ class Actor:
             **self.network.saved(name),
             f"{name}.templates": Saved(self.templates, -1e31, 1e31),
             f"{name}.spreads": Saved(self.spreads, 0, 1e31),
+            f"{name}.heights": Saved(self.heights, -1.001, 1.001),
+            f"{name}.slopes": Saved(self.slopes),
             f"{name}.shares": Saved(self.shares, 0, 1.001),
         }
 

@@ -15,7 +15,7 @@ from resonant.spaces.task import Task
 
 SUMMARY = (
     "The laws of the learnt categories are blended, by how well each matches the state.\n"
-    "Shown are where each counts most, and the terms of its law that matter there."
+    "Shown are where each counts most, and the leading terms of the blend, as a linear law there."
 )
 REACH = 1.5  # standard deviations, within which seven of a category's states in eight lie
 MOST_BOUNDS, MOST_TERMS = 4, 8  # in one rule's conditions and in one formula, so that a person can read it
@@ -52,9 +52,8 @@ def _rule(task: Task, actor: Actor, outputs: np.ndarray, category: int) -> Rule:
     inputs, template, spread = actor.inputs.table, actor.templates[category], actor.spreads[category]
     # Each slope is measured from a round point near the template, so that rounding it moves the law little.
     centre = np.array([_rounded(value, size) for value, size in zip(template, spread, strict=True)])
-    weights = actor.network.weights.averaged[0, category, CHOICE + 1 :].astype(float)
-    slopes = weights[:, 1:] * inputs["gain"]
-    heights = weights[:, 0] + slopes @ (centre - inputs["mean"])
+    slopes = actor.slopes[category]
+    heights = actor.heights[category] + slopes @ (centre - template)
     formulas: list[Formula] = []
     for part in range(len(task.actions.parts)):
         own = np.flatnonzero(outputs["part"] == part)

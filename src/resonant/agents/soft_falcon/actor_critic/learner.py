@@ -1,8 +1,10 @@
 """When the actor and the critic learn, how they explore, and the horizon and units that they work in."""
 
+from functools import cache
 from math import sqrt
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from resonant.agents.soft_falcon.actor_critic import outputs, updates
 from resonant.agents.soft_falcon.actor_critic.actor import Actor
@@ -34,7 +36,7 @@ HORIZON_GROWTH = 0.01  # for each step, from 10: near effects are learnt first, 
 TOLERANCES, TOLERANCE_GROWTH = (0.2, 1.0), 0.0015  # for each step of an episode: slow tasks need the longest returns
 FAILURE = 2.0  # where steps cost, failing is taken to cost at least this many times as much as going on
 
-_rehearse = Pinned(updates.rehearse)
+_rehearse, _thread_pools = Pinned(updates.rehearse), cache(ThreadpoolController)
 
 
 class ActorCritic:
@@ -126,7 +128,8 @@ class ActorCritic:
             self.exams.pass_time(PERIOD)
             if age >= self._survey_at:
                 self._survey_at = age + min(SURVEY, age // 8)
-                self.survey()
+                with _thread_pools().limit(limits=1):  # other threads would only spin on matrices so small
+                    self.survey()
             due = PERIOD * self._settings.updates * (1 + EAGERNESS / (1 + age / YOUTH))
             self.rehearse(int(due + uniform(self._stream)))
 
