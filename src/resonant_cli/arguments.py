@@ -187,8 +187,7 @@ def build_parser() -> Parser:
     report = command("report", "write one HTML page that shows a policy at work", "MODEL_OR_RULES")
     seed(report)
     report.add_argument("--log", metavar="FILE", help="show it against this log, whose columns have the policy's names")
-    for column in ("time", "episode"):
-        report.add_argument(f"--{column}", metavar="COLUMN", help=f"the log's {column} column, if not called that")
+    log_columns(report)
     report.add_argument("--out", required=True, metavar="FILE.html", help="the page to write")
 
     compare = command("compare", "train several agents or settings on one task, over several seeds")

@@ -12,8 +12,9 @@ from resonant.rules.policy import Policy
 from resonant.rules.printer import printable
 from resonant.rules.rule_list import RuleList
 from resonant.storage.files import write_atomically
+from resonant_cli.arguments import LOG_OPTIONS
 from resonant_cli.console import notice, progress_bar
-from resonant_cli.inputs import check_output, open_policy
+from resonant_cli.inputs import check_output, open_log, open_policy
 from resonant_cli.watching import watch
 
 
@@ -108,10 +109,11 @@ def report(arguments: Namespace) -> None:
     check_output(arguments.out, arguments.file, *filter(None, [arguments.log]))
     policy, log = open_policy(arguments), None
     if arguments.log:
-        parts, features = [part.name for part in policy.task.actions.parts], policy.task.features.names
-        log = resonant.read_log(arguments.log, parts, features, time=arguments.time, episode=arguments.episode)
-    elif arguments.time or arguments.episode:
-        raise ValueError("--time and --episode name columns of a log; give that with --log")
+        arguments.action = arguments.action or [part.name for part in policy.task.actions.parts]
+        arguments.feature = arguments.feature or list(policy.task.features.names)
+        log = open_log(arguments.log, arguments)
+    elif given := [name for name in ("action", "feature", *LOG_OPTIONS) if vars(arguments)[name]]:
+        raise ValueError(f"--{given[0]} says how to read a log; give one with --log")
     notice("Trying the policy and drawing the page.")
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame complains where it finds no screen or speaker
         os.environ.setdefault(driver, "dummy")

@@ -67,10 +67,10 @@ def along(policy: Policy, episodes: Sequence[Episode], rows: np.ndarray) -> Situ
 
 
 def sampled(policy: Policy, episodes: Sequence[Episode]) -> Situations:
-    """At random, since a stride could fall into step with the episodes."""
-    count = sum(len(each.actions) for each in episodes)
-    met = along(policy, episodes, np.random.default_rng(0).permutation(count)[:SAMPLE])
-    return met._replace(states=np.nan_to_num(met.states))
+    """At random and in no order, since a stride could fall into step with the episodes."""
+    count, rng = sum(len(each.actions) for each in episodes), np.random.default_rng(0)
+    met = along(policy, episodes, rng.permutation(count)[:SAMPLE])
+    return met._replace(states=np.nan_to_num(met.states)).take(rng.permutation(len(met.states)))
 
 
 def remembered(agent: Agent) -> Situations:

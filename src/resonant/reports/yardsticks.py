@@ -76,13 +76,14 @@ def _agreement(found: Agreement, rows: int) -> Yardstick:
     labels = "These rules", "Repeating the last action", constant
     if found.is_share:
         texts, lengths = [f"{each:.1%}" for each in figures], figures
-        measure = f"The share of the log's {rows:,} rows with the same {part}. Higher is better."
+        measure = f"The share of the log's {rows:,} rows with the same {part}. Higher is closer."
         verdict, is_telling = f"Matches the logged {part} on {texts[0]} of rows", found.rules > found.constant
     else:
         texts = [f"{each:.3g}" if np.isfinite(each) else "none" for each in figures]
         lengths = np.nan_to_num(figures / (np.nanmax(figures) or 1))
-        measure = f"The typical (RMS) distance from the logged {part}, over {rows:,} rows. Lower is better."
+        measure = f"The typical (RMS) distance from the logged {part}, over {rows:,} rows. Lower is closer."
         verdict, is_telling = f"Follows the logged {part} to about {texts[0]}", found.rules < found.constant
+    measure += " It says how alike they are, not which controls better."
     bars = [Bar("other", *each) for each in zip(labels, texts, lengths.tolist(), strict=True)]
     bars[0] = bars[0]._replace(kind="policy")
     if np.isnan(found.rules):
