@@ -154,8 +154,8 @@ def main() -> None:
     warnings.simplefilter("ignore")  # the simulators' own
     if arguments.scaling or arguments.file:
         return scaling() if arguments.scaling else time_file(arguments.file)
-    for recipe in RECIPES[::4]:  # so that compiling is not timed
-        frame = record(recipe._replace(rows=400), 0)
+    for recipe in (RECIPES[0], RECIPES[1], RECIPES[4]):  # so that compiling is not timed
+        frame = record(recipe._replace(rows=1000), 0)
         resonant.SoftFalcon.from_log(read(frame, list(frame), gymnasium.make(recipe.task)), steps=600)
 
     table = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from resonant.agents.soft_falcon import SoftFalcon
 from resonant.logs.cautious import CautiousSimulator, TetheredSimulator
-from resonant.logs.estimate import Trial, beats_the_usual, estimate, is_better, try_out
+from resonant.logs.estimate import Trial, can_tell, estimate, is_better, try_out, try_the_usual
 from resonant.logs.log import Log, task_to_learn
 from resonant.logs.simulator import Simulator
 from resonant.rules.policy import Policy
@@ -34,7 +34,7 @@ def design_from(
     """
     task = task_to_learn(log, options["action_levels"])
     given = RuleList(task, ()) if options["rules"] is None else RuleList.adopt(options["rules"], task)
-    simulator, is_aimless = log.simulator(options["max_episode_steps"]), log.behaviour.is_aimless
+    simulator = log.simulator(options["max_episode_steps"])
     teacher = SoftFalcon.from_log(log, seed=seed, past=past, **options) if teacher is None else teacher
 
     def search(env: Simulator, share: float) -> DesignedList:
@@ -52,12 +52,15 @@ def design_from(
     def tried(policy: Policy) -> Trial:
         return try_out(simulator, policy.task, lambda _: policy.actor(), seed or 0)
 
-    best = search(CautiousSimulator(simulator), 1.0 if is_aimless else 0.5)
-    trial = tried(best)
-    if not (best.stopped_by or beats_the_usual(simulator, trial, log.behaviour, seed or 0)):
-        close = search(TetheredSimulator(simulator, log.behaviour), 0.5)
-        if not is_better(simulator, trial, rival := tried(close)):
-            best, trial = close, rival
+    usual = try_the_usual(simulator, log.behaviour, seed or 0)
+    if not can_tell(simulator, usual):
+        trial = tried(best := search(TetheredSimulator(simulator, log.behaviour), 1.0))
+    else:
+        trial = tried(best := search(CautiousSimulator(simulator), 0.5 if usual else 1.0))
+        if not (best.stopped_by or is_better(simulator, trial, usual)):
+            rival = tried(close := search(TetheredSimulator(simulator, log.behaviour), 0.5))
+            if not is_better(simulator, trial, rival):
+                best, trial = close, rival
 
     result = _detached(best, task)
     result.estimate = estimate(simulator, best, seed or 0, trial)

@@ -78,18 +78,24 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
     return Trial(float(np.mean(means)), deviation, unsupported / runner.steps, unfinished / count)
 
 
-def is_better(simulator: Simulator, new: Trial, usual: Trial) -> bool:
+def try_the_usual(simulator: Simulator, behaviour: Behaviour, seed: int) -> Trial | None:
+    """None for a logged controller that acts at random, and so has no usual way to fall back on."""
+    return None if behaviour.is_aimless else try_out(simulator, simulator.log.task, behaviour.usual_actor, seed)
+
+
+def can_tell(simulator: Simulator, usual: Trial | None) -> bool:
+    """False where the simulator is so unsure even of the usual way that nothing found in it could be believed."""
+    logged = logged_returns(simulator)
+    return usual is None or usual.deviation <= max(WIDTH * logged.std(), TRUSTED * abs(logged).mean())
+
+
+def is_better(simulator: Simulator, new: Trial, usual: Trial | None) -> bool:
     """Whether to prefer a policy that was trained in the simulator, and may have found its errors, to the usual one."""
-    if new.unsupported > max(UNSUPPORTED, usual.unsupported):
-        return False
+    if usual is None:
+        return True
     is_trusted = WIDTH * new.deviation < TRUSTED * (new.mean - logged_returns(simulator).mean())
-    return (new.mean if is_trusted else new.low) >= usual.mean
-
-
-def beats_the_usual(simulator: Simulator, trial: Trial, behaviour: Behaviour, seed: int) -> bool:
-    """A logged controller that acts at random has no usual way to fall back on."""
-    return behaviour.is_aimless or is_better(
-        simulator, trial, try_out(simulator, simulator.log.task, behaviour.usual_actor, seed)
+    return (
+        new.unsupported <= max(UNSUPPORTED, usual.unsupported) and (new.mean if is_trusted else new.low) >= usual.mean
     )
 
 
@@ -112,14 +118,15 @@ def estimate(simulator: Simulator, policy: Policy, seed: int = 0, trial: Trial |
     if trial.unfinished > UNSUPPORTED and not simulator.has_limit:
         return known._replace(reason="the log does not show how long an episode may last (give max_episode_steps)")
 
-    # The one return that is known is the logged controller's, so the simulator is tested on that.
-    behaviour = Behaviour(simulator.log, steps=1200, past=True)
-    control = try_out(simulator, simulator.log.task, behaviour.actor, seed)
-    chance = sqrt(control.deviation**2 + logged.var() / len(logged))
-    miss, gain = max(abs(control.mean - known.logged) - chance, 0), abs(trial.mean - known.logged)
-    if miss > max(MISMATCH * gain, WIDTH * chance):
-        return known._replace(reason=f"its simulator gives even the logged controller {control.mean:.4g}")
-    reach = WIDTH * trial.deviation + miss + SHARED_ERROR * gain
+    gain = abs(trial.mean - known.logged)
+    reach = WIDTH * trial.deviation + SHARED_ERROR * gain
     if reach > max(gain, WIDTH * logged.std()):
         return known._replace(reason="simulators that fit the log equally well disagree too much")
-    return known._replace(mean=trial.mean, low=trial.mean - reach, high=trial.mean + reach)
+
+    # The one return that is known is the logged controller's, so the simulator is tested on that.
+    control = try_out(simulator, simulator.log.task, Behaviour(simulator.log, steps=1200, past=True).actor, seed)
+    chance = sqrt(control.deviation**2 + logged.var() / len(logged))
+    miss = max(abs(control.mean - known.logged) - chance, 0)
+    if miss > max(MISMATCH * gain, WIDTH * chance):
+        return known._replace(reason=f"its simulator gives even the logged controller {control.mean:.4g}")
+    return known._replace(mean=trial.mean, low=trial.mean - reach - miss, high=trial.mean + reach + miss)

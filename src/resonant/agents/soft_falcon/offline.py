@@ -8,7 +8,7 @@ import numpy as np
 from resonant.agents.agent import Agent
 from resonant.experience.transitions import OWN, WATCHED, Transition
 from resonant.logs.cautious import CautiousSimulator
-from resonant.logs.estimate import Estimate, Trial, beats_the_usual, estimate, is_better, try_out
+from resonant.logs.estimate import Estimate, Trial, can_tell, estimate, is_better, try_out, try_the_usual
 from resonant.logs.log import Log
 from resonant.logs.rows import Rows
 from resonant.messages import whole_number
@@ -17,7 +17,7 @@ from resonant.rules.limits import Limits
 
 A = TypeVar("A", bound=Agent)
 
-STEPS, CONTINUOUS_STEPS = 50_000, 30_000  # simulated by default; an actor-critic does more with each
+STEPS, CONTINUOUS_STEPS = 40_000, 30_000  # simulated by default; an actor-critic does more with each
 ROLLOUT = 200  # steps of a simulated episode: twice the longest horizon, and too few for the model to drift far
 RECURRENCE, PLANNED = 10, 200_000  # rows for each state from which states are learnt one by one, and the most rows
 WATCHED_ROWS = 6000  # from which a cloned actor's critic learns, so that it can go on from there
@@ -35,17 +35,20 @@ def learn_from(
     def tried(agent: A) -> Trial:
         return try_out(simulator, agent.task, lambda _: agent.actor(), seed)
 
+    usual, trial = try_the_usual(simulator, log.behaviour, seed), None
     if _is_tabular(log, agent):
         _replay(log.thinned(PLANNED), agent, OWN)
-    else:
+        trial = tried(agent)
+    elif can_tell(simulator, usual):
         agent.practise(CautiousSimulator(simulator, ROLLOUT), steps)
-    trial = tried(agent)
-    if not beats_the_usual(simulator, trial, log.behaviour, seed):
+        trial = tried(agent)
+    if trial is None or not is_better(simulator, trial, usual):
         cloned = new_agent()
         if not is_enumerated:
             _replay(log.thinned(WATCHED_ROWS), cloned, WATCHED)
         clone(cloned)
-        if not is_better(simulator, trial, rival := tried(cloned)):  # NEVER lines may have spoilt the usual way
+        rival = tried(cloned)  # which NEVER lines may have made worse than the usual way
+        if trial is None or not is_better(simulator, trial, rival):
             agent, trial = cloned, rival
     if not agent.seen.count:  # for `compact` and reports
         for state in _variables(sample := log.thinned(WATCHED_ROWS), agent)[:: 1 + len(sample) // agent.seen.CAPACITY]:
