@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -73,8 +73,9 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
     means, count = [np.mean(each) for each in returns], sum(map(len, returns))
     luck = np.mean([np.var(each, ddof=1) for each in returns])
     disagreement = max(np.var(means, ddof=1) - luck * MEMBERS / count, 0)
+    starts = len(simulator.log.episodes) if simulator.is_episodic else inf
     # A policy that lingers meets the same error in the reward again and again, so those errors simply add up.
-    deviation = errors / count + sqrt(disagreement + luck / count + luck / len(logged_returns(simulator)))
+    deviation = errors / count + sqrt(disagreement + luck / count + luck / starts)
     return Trial(float(np.mean(means)), deviation, unsupported / runner.steps, unfinished / count)
 
 
@@ -129,4 +130,6 @@ def estimate(simulator: Simulator, policy: Policy, seed: int = 0, trial: Trial |
     miss = max(abs(control.mean - known.logged) - chance, 0)
     if miss > max(MISMATCH * gain, WIDTH * chance):
         return known._replace(reason=f"its simulator gives even the logged controller {control.mean:.4g}")
-    return known._replace(mean=trial.mean, low=trial.mean - reach - miss, high=trial.mean + reach + miss)
+    best = max(simulator.log.checked_rewards().max(), 0) * simulator.max_episode_steps  # every step the best ever seen
+    high = min(trial.mean + reach + miss, best if best >= trial.mean else inf)
+    return known._replace(mean=trial.mean, low=trial.mean - reach - miss, high=float(high))
