@@ -85,3 +85,12 @@ def test_a_network_finds_the_law_behind_slips_and_its_kernel_agrees_with_its_tra
     assert (shares.argmax(axis=1) == meant).mean() > 0.95
     assert network.slips[0] == pytest.approx(0.3, abs=0.06)
     assert shares[:, 1] == pytest.approx(0.5 + np.tanh((logits[:, 1] - logits[:, 0]) / 2) / 2, abs=1e-3)
+
+
+def test_a_set_point_jumps_as_often_as_in_the_log_and_is_given_in_a_forecast():
+    frame = stepped_heater().assign(target=np.random.default_rng(1).uniform(30, 60, 24).repeat(50))
+    log = resonant.read_log(frame, actions="power")
+    env = log.simulator()
+    targets = [env.reset(seed=0)[0][1], *(env.step([50.0])[0][1] for _ in range(2000))]
+    assert 25 < np.count_nonzero(np.diff(targets)) < 55 and set(targets) <= set(frame.target)
+    assert env.forecast(log)[:, 1].tolist() == frame.target.tolist()

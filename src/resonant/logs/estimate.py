@@ -132,4 +132,4 @@ def estimate(simulator: Simulator, policy: Policy, seed: int = 0, trial: Trial |
         return known._replace(reason=f"its simulator gives even the logged controller {control.mean:.4g}")
     best = max(simulator.log.checked_rewards().max(), 0) * simulator.max_episode_steps  # every step the best ever seen
     high = min(trial.mean + reach + miss, best if best >= trial.mean else inf)
-    return known._replace(mean=trial.mean, low=trial.mean - reach - miss, high=float(high))
+    return known._replace(mean=trial.mean, low=trial.mean - reach - miss, high=float(high) + 0.0)

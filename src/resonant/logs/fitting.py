@@ -99,9 +99,8 @@ class _Likelihood:
         self._may_slip, self._numbers = may_slip, np.flatnonzero(columns["size"] == 0)
         self._means, self._is_curved = columns["start"][self._numbers], self._numbers >= straight
         self._errors = np.ascontiguousarray((errors / columns["scale"].astype(float32))[..., self._numbers])
-        self._chance = 1 / np.maximum(
-            columns["size"], np.ptp(targets, axis=0) / columns["scale"] * (columns["size"] == 0)
-        )
+        ranges = np.maximum(np.ptp(targets, axis=0) / columns["scale"], 1)
+        self._chance = 1 / np.where(columns["size"], columns["size"], ranges)  # the density of a slip
         self._choices = [
             (index, slots, np.searchsorted(coding.levels[slots], targets[:, index]))
             for index, (start, size) in enumerate(columns[["start", "size"]].tolist())

@@ -19,7 +19,9 @@ TRIAL_STEPS = 800
 LAGS = (), (1, 2), (2, 8), (4, 16), (8, 32), (16, 64), (32, 256)  # time constants, in steps; more would overfit
 HELD_OUT = 0.2  # the share of the log, at its end, on which candidates are run
 WINDOW, WINDOWS = 100, 100  # steps in each of those runs, and their number
-WORTH = 0.1  # the fall in the error's logarithm for which a model may be more complex
+WORTH = 0.1  # the fall in the error's logarithm that pays for lags; curvature, which is riskier, needs twice that
+SELDOM, JUMP = 0.05, 0.4  # a set-point changes on fewer rows than this, and by more of its spread than a sensor ticks
+SAMPLES = 256  # of the values that it may take
 ENDING_SHARE = 0.15  # endings are rare, so they are repeated until they make up this share of their fit's rows
 MARGIN, DOUBT = 0.1, 3.0  # support reaches this share beyond the log's ranges, and this many times its disagreement
 
@@ -88,12 +90,14 @@ class _Fitter:
         order = np.argsort(self._has_levels, kind="stable")  # numbers first, as they may be kept linear
         rewards = np.zeros(len(log)) if log.rewards is None else log.rewards
         outcomes = np.roll(log.states, -1, axis=0) - np.where(self._has_levels, 0, log.states)
-        self._targets = np.column_stack([outcomes[:, order], rewards])
+        jumps = np.where(self._has_levels, 0, _jump_rates(outcomes[self.steps], log.states))
+        self._targets = np.column_stack([np.where(jumps, 0, outcomes)[:, order], rewards])
         self._kinds = np.r_[self._has_levels[order], has_few_levels(rewards[self.steps, None])]
 
         self._features = features = np.zeros(count, FEATURE)
         low, high = log.states.min(axis=0), log.states.max(axis=0)
         features["column"], features["is_whole"] = np.argsort(order), [not each.is_real for each in log.task.features]
+        features["jumps"], self._samples = jumps, log.states[self.rng.integers(len(log), size=SAMPLES)]
         features["low"] = np.maximum(low - (high - low), np.minimum(low, [each.low for each in log.task.features]))
         features["high"] = np.minimum(high + (high - low), np.maximum(high, [each.high for each in log.task.features]))
 
@@ -105,7 +109,7 @@ class _Fitter:
         def refit(inputs: np.ndarray, steps: int, members: int) -> Dynamics:
             examples = inputs[rows], self._targets[rows], self._kinds
             network = fit(*examples, self.rng, steps=steps, members=members, width=WIDTH, straight=straight)
-            return Dynamics(self._coding, rates, action_range, self._features, network)
+            return Dynamics(self._coding, rates, action_range, self._features, self._samples, network)
 
         inputs = self._points
         if lags:  # the memory's start rests on the fit, and the fit on that start
@@ -123,13 +127,13 @@ class _Fitter:
         windows = np.column_stack([firsts, np.minimum(ends, firsts + WINDOW + 1)])
 
         def cost(lags: tuple[int, ...], is_linear: bool, dynamics: Dynamics) -> float:
-            # Every scale of time counts alike: one step shows the noise, and only a long run shows a bias.
+            # Every feature and scale of time counts alike: only a long run shows a bias.
             squares = self._free_run(dynamics, windows, self._has_levels) / self._coding.columns["scale"][:count] ** 2
-            squares = squares[:, 2 ** np.arange(squares.shape[1].bit_length()) - 1].mean(axis=2)
-            return np.log(np.nanmean(np.minimum(squares, 4), axis=0) + 1e-10).mean() / 2 + WORTH * (
-                bool(lags) + (not is_linear)
-            )
+            squares = np.minimum(squares[:, 2 ** np.arange(squares.shape[1].bit_length()) - 1], 4)
+            logarithms = np.log(np.nanmean(squares, axis=0) + 1e-10)[:, is_free] / 2
+            return logarithms.sum() / max(logarithms.size, 1) + WORTH * (bool(lags) + 2 * (not is_linear))
 
+        is_free = ~self._has_levels & (self._features["jumps"] == 0)
         count, may_lag = len(self._features), self._points.shape[1] <= MOST_LAGGED and not self._has_levels.all()
         sample = early[:: 1 + len(early) // 5000]
         best = min(LAGS if may_lag else [()], key=lambda lags: cost(lags, True, self.fit(lags, True, sample, 0)))
@@ -151,6 +155,13 @@ class _Fitter:
             errors = (rows - self._rows[first:end])[1:, :count]
             window[: len(errors)] = np.where(self._coding.columns["size"][:count] > 0, errors != 0, errors**2)
         return squares
+
+
+def _jump_rates(changes: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """How often each feature that acts like a set-point changes: seldom, and then by much. Zero for the others."""
+    counts = np.count_nonzero(changes, axis=0)
+    is_far = np.abs(changes).sum(axis=0) > JUMP * counts * states.std(axis=0)
+    return counts / len(changes) * (is_far & (counts < SELDOM * len(changes)))
 
 
 def _fit_endings(log: Rows, dynamics: Dynamics, inputs: np.ndarray, rng: np.random.Generator) -> Endings:

@@ -15,6 +15,7 @@ FEATURE = np.dtype(
     [
         ("column", np.int64),  # of the dynamics, which give a number's change, or the level that comes next
         ("is_whole", bool),
+        ("jumps", float),  # for a set-point, which otherwise stays as it is: the chance of a new value at each step
         ("low", float),  # where it is held, so that no run can blow up
         ("high", float),
     ]
@@ -26,6 +27,7 @@ class Dynamics(NamedTuple):
     rates: np.ndarray  # of the filters
     action_range: np.ndarray  # the least and the most of each of an action's inputs
     features: np.ndarray  # of FEATURE
+    samples: np.ndarray  # logged states, from which a set-point takes a new value
     network: Network  # its last column is the reward
 
 
@@ -89,19 +91,22 @@ def _move(dynamics: Dynamics, row: np.ndarray, outcome: np.ndarray) -> None:
         feature = dynamics.features[index]
         value = outcome[feature["column"]]
         if dynamics.network.coding.columns[feature["column"]]["size"] == 0:
-            value = max(feature["low"], min(row[index] + value, feature["high"]))
+            value = max(feature["low"], min(row[index] + value * (feature["jumps"] == 0), feature["high"]))
         row[index] = np.floor(value + 0.5) if feature["is_whole"] else value
 
 
 @kernel
 def run(dynamics: Dynamics, rows: np.ndarray, memory: np.ndarray, is_given: np.ndarray, stream: np.ndarray) -> None:
-    """Overwrite the states after the first with a free run under the rows' actions, but for the given features."""
+    """Overwrite the states after the first with a free run under the rows' actions, but for the given features.
+
+    A set-point is always given, as nothing could foresee it.
+    """
     for step in range(len(rows) - 1):
         row = rows[step].copy()
         slots = opinion(_consult(dynamics, row, memory)[1], np.int64(ALL))
         _move(dynamics, row, draw(dynamics.network, slots, stream, np.bool_(False)))
         for index in range(len(is_given)):
-            if not is_given[index]:
+            if not (is_given[index] or dynamics.features[index]["jumps"]):
                 rows[step + 1, index] = row[index]
 
 
@@ -187,4 +192,7 @@ def advance(
         if ends:
             reward, error = _payment(endings.reward, opinions(endings.reward, ahead), member)
     _move(dynamics, row, draw(network, slots, stream, np.bool_(True)))
+    for index in range(len(dynamics.features)):
+        if dynamics.features[index]["jumps"] and uniform(stream) < dynamics.features[index]["jumps"]:
+            row[index] = dynamics.samples[int(uniform(stream) * len(dynamics.samples)), index]
     return reward, error, ends, is_supported

@@ -61,7 +61,10 @@ class Simulator(gymnasium.Env):
             f"{each.name} is wrong on {error:.0%}"
             if each.kind == "category"
             else f"{each.name} is off by {error:.2g} (RMS)"
-            for each, error in zip(self.log.task.features, errors.values(), strict=True)
+            for each, error, jumps in zip(
+                self.log.task.features, errors.values(), self.identified.dynamics.features["jumps"], strict=True
+            )
+            if not jumps
         )
 
     def errors_on(self, log: Rows) -> dict[str, float]:
