@@ -1,6 +1,6 @@
 """Learning from logs of poor controllers: true returns, the stated intervals, and CPU time.
 
-python benchmarks/logs.py [--seeds N] [--first-seed N] [--only TEXT]... [--lists] [--peer PYTHON] [--held-out]
+python benchmarks/logs.py [--seeds N] [--first-seed N] [--only TEXT]... [--lists N] [--peer PYTHON] [--held-out]
 python benchmarks/logs.py --scaling
 """
 
@@ -46,7 +46,7 @@ HELD_OUT = [  # nothing was tuned on these
     Recipe("reactor", 10_000, 0.3),
     Recipe("reacher", 20_000, 0.5),
 ]
-EPISODES, SCORING_SEED, PEER_UPDATES = 100, 10**6, 10_000
+EPISODES, SCORING_SEED, PEER_UPDATES = 100, 10**6, 5000
 
 
 def record(recipe: Recipe, seed: int) -> pd.DataFrame:
@@ -108,7 +108,7 @@ def measure(recipe: Recipe, seed: int, arguments: argparse.Namespace) -> dict[st
     if not agent.estimate.reason:
         result["Inside"] = agent.estimate.low <= result["Agent"] <= agent.estimate.high
         result["Width"] = agent.estimate.high - agent.estimate.low
-    if arguments.lists:
+    if seed < arguments.first_seed + arguments.lists:
         start, policy = (
             process_time(),
             resonant.design(log, 8, teacher=agent, seed=seed, max_episode_steps=recipe.limit),
@@ -146,7 +146,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--only", action="append", help="only the tasks whose name contains this")
     parser.add_argument("--held-out", action="store_true", help="the tasks on which nothing was tuned")
-    parser.add_argument("--lists", action="store_true", help="also design a list of 8 rules from each log")
+    parser.add_argument("--lists", type=int, default=0, metavar="N", help="design 8 rules from the first N logs")
     parser.add_argument("--peer", metavar="PYTHON", help="an interpreter that has d3rlpy, to run on each first log")
     parser.add_argument("--scaling", action="store_true", help="time and memory up to a million rows")
     parser.add_argument("--file", help=argparse.SUPPRESS)
