@@ -26,6 +26,7 @@ def test_only_marked_numbers_change_and_the_layout_stays(tmp_path):
     tuned = RuleList.parse(text, env, **NAMES).tune(steps=4000)
     assert env.steps == tuned.tuning.steps <= 4000
     assert tuned.numbers[0].value == pytest.approx(1, abs=0.1)
+    assert "# keep this tidy" in str(tuned) and RuleList.parse(str(tuned)).rules == tuned.rules
     tuned.save(tmp_path / "loop.rules")
     assert (tmp_path / "loop.rules").read_text() == LOOP.format("0.30", f"~{tuned.numbers[0].value:g}")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -146,6 +147,10 @@ class RuleList(Policy):
 
     def text(self, header: bool = True) -> str:
         """The list in the rule language; with its header, it reads back with no environment."""
+        if self.tuning and header:  # as its author laid it out
+            is_declared = re.search(r"^\s*FEATURE\s", self.source, re.IGNORECASE | re.MULTILINE)
+            top = format_list(replace(self.task, lets=()), (), (), self.note, not is_declared, False)
+            return f"{top}\n\n{self.source.rstrip()}"
         return format_list(self.task, self.rules, self.vetoes.lines, self.note, header, self.is_description)
 
     def line(self, line: Line) -> str:
@@ -229,7 +234,7 @@ class RuleList(Policy):
         from resonant.search.tuning import tune  # SciPy is slow to import
 
         bare = replace(self.task, lets=())
-        written = _parsed(self.source or self.text(), bare, "", {})
+        written = _parsed(self.source or str(self), bare, "", {})
         marked = written if written.numbers else written.all_tunable()
         if not marked.numbers:
             raise ValueError("there is no number to tune, but for any that NEVER lines depend on; mark those with ~")

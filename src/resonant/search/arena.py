@@ -62,6 +62,7 @@ class Arena:
         self.stage = ""
         self.longest = 0  # of all episodes so far
         self.best_reward = -inf  # likewise, for one step
+        self.stake = 0.0  # the return that one failed episode may cost
         self.is_masked = False  # whether the task has given an action mask
         self.is_deterministic = False  # whether the seed has been found to change nothing
         self.is_forgiving = False  # whether a player that cannot decide only forfeits its episode

@@ -28,6 +28,7 @@ FIRST_HORIZON = 250  # for a search from nothing, whose first candidates are tol
 FIRST_AGREEMENT, AGREEMENT = 0.75, 0.88
 AUDIT = 3  # steps of shortened episodes for each step of whole ones
 PATIENCE = 4  # generations in a row that cannot tell their candidates apart, after which it has settled
+REMEMBERED = 8  # generations, enough to hold a rare failure
 AVERAGED = 0.25  # the last share of a run, over which its means are averaged
 
 
@@ -73,7 +74,7 @@ class Evolution:
 
     All of a generation play the same episodes, which finds a way uphill soonest. But ranks on one episode ignore how
     much is lost in rare ones, so the mean drifts towards cliffs. If `careful`, each pair therefore has episodes of its
-    own, and is ranked by the difference within it.
+    own, and moves the mean by the size of the difference within it.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class Evolution:
             self._cutoff, self._credit = Cutoff(FIRST_HORIZON, arena.longest), AUDIT * 2 * self._pairs * arena.longest
         self._cost = 0.0  # of a generation with one episode for each candidate
         self._idle, self._reach = 0, 1.0
+        self._squares: list[float] = []  # the mean square difference within pairs, in recent generations
 
     @property
     def generations(self) -> int:
@@ -159,10 +161,16 @@ class Evolution:
                 self.champion = Champion(episodes[best].total, candidates[best], players[best])
 
         strategy.tell([(mean + move, -value) for move, value in zip(moves, fitness, strict=True)])
-        self.numbers = self.numbers + self._reach * self._axes @ (strategy.mean - mean)
+        step = self._gradient_step(moves, fitness) if self._careful else strategy.mean - mean
+        self.numbers = self.numbers + self._reach * self._axes @ step
         self.sigma = self._reach * float(np.sqrt(np.mean(moves**2)))
         self._space.note(episodes)
         return fitness
+
+    def _gradient_step(self, moves: np.ndarray, differences: np.ndarray) -> np.ndarray:
+        """Each pair pulls by what it wins or loses, against the usual size of that (Mania, Guy and Recht, 2018)."""
+        self._squares = [*self._squares[-REMEMBERED:], float(np.mean(differences**2))]
+        return differences @ moves / len(moves) / (np.sqrt(np.mean(self._squares)) or 1)
 
     def _fitness(self, curves: list[np.ndarray], cutoff: Cutoff) -> np.ndarray:
         fitness = np.reshape([cutoff.estimate(curve) for curve in curves], (2 * self._pairs, -1)).mean(axis=1)

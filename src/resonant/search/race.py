@@ -33,8 +33,8 @@ def race(arena: Arena, players: Sequence[Player], budget: Budget, handicaps: Seq
         if returns.shape[1] >= FEWEST:
             scores = (returns - offsets)[running]
             lags = scores[scores.mean(axis=1).argmax()] - scores
-            # Where the returns are all alike, only a rare episode will show a difference.
-            is_out = (lags.mean(axis=1) > OUT * standard_error(lags)) & (lags.std(axis=1) > 1e-9 * abs(lags).max())
+            # A small steady lag says little while one failure of the leader's, not yet seen, would outweigh it.
+            is_out = lags.mean(axis=1) > OUT * standard_error(lags) + arena.stake / returns.shape[1]
             running = running[~is_out]
         played = returns.shape[1]
         if (

@@ -165,6 +165,7 @@ def _tuned(
         space, arena.is_forgiving = Numbers(policy, episodes), True
         found.append(space.start)
         tolerance = SETTLED * float(np.mean([abs(episode.total) for episode in episodes]))
+        arena.stake = float(np.ptp([episode.total for episode in episodes]))
         with stoppable(lambda: False):  # running out of steps here still leaves those for scoring
             arena.limit = whole.part(1 - SCORING / (5 if arena.is_deterministic else 1))
             _search(arena, space, found, tolerance, arena.limit)

@@ -44,7 +44,7 @@ Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
 class Standings(NamedTuple):
     order: list[int]
     gains: np.ndarray  # over random play
-    shortfall: float  # of the leader, from the most that could conceivably be earned
+    shortfall: float  # of the leader at its worst, from the most that could conceivably be earned
 
 
 class Search:
@@ -171,6 +171,7 @@ class Search:
         order, gains, shortfall = self._standings([arm.best.policy for arm in arms], budget, handicaps)
         self._gains = dict(zip(arms, gains, strict=True))
         self._workshop.gain = max(gains[order[0]], 0)
+        self._arena.stake = self._workshop.gain
         # Where nothing has paid yet, doing nothing may seem ideal only because the goal has not been found.
         self._is_ideal = bool(self._arena.best_reward > 0 and shortfall < IDEAL * self._workshop.gain)
         self.best = arms[order[0]].finished()
@@ -184,4 +185,5 @@ class Search:
         gains = np.nanmean(leader - returns[-1]) - np.nanmean(leader - returns[:-1], axis=1)
         # No episode can earn more than the best reward at each of its steps, or at its only one.
         ideal = max(arena.best_reward * arena.longest, arena.best_reward)
-        return Standings(order, gains, ideal - np.nanmean(leader) if len(leader) > 1 or arena.is_deterministic else inf)
+        is_known = len(leader) > 1 or arena.is_deterministic
+        return Standings(order, gains, ideal - np.nanmin(leader) if is_known else inf)
