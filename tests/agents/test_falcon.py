@@ -69,7 +69,7 @@ def test_units_of_features_and_rewards_change_nothing():
     env = TransformReward(gymnasium.make("CartPole-v1"), lambda reward: reward * 2.0**-40)
     units = 2.0 ** np.array([-30, 20, 0, 60])
     env = TransformObservation(env, lambda observation: observation * units, Box(-1, 1, (4,), float))
-    plain, scaled = (Falcon(task, seed=0).learn(3000).history.lengths for task in ("CartPole-v1", env))
+    plain, scaled = (Falcon(task, seed=0).learn(3000).history.lengths for task in (gymnasium.make("CartPole-v1"), env))
     assert plain == scaled and np.mean(plain[-20:]) > 30
 
 

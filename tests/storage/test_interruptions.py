@@ -44,6 +44,7 @@ def decisions(agent, states):
 @pytest.mark.parametrize("task", ["Taxi-v4", "CartPole-v1"])
 def test_an_interrupt_at_any_moment_leaves_a_model_that_decides_as_the_agent_does(kind, task, tmp_path):
     agent, path = kind(task, seed=0).learn(500), tmp_path / "model"
+    handler = signal.getsignal(signal.SIGINT)
     for delay in np.random.default_rng(0).uniform(0.001, 0.006, 25):
         agent.save(path)
         states = agent.seen.states[:200].copy()
@@ -53,7 +54,7 @@ def test_an_interrupt_at_any_moment_leaves_a_model_that_decides_as_the_agent_doe
         by_steps.setdefault(agent.steps, decisions(agent, states))
         assert (saved := resonant.load(path)).steps == agent.steps and decisions(saved, states) == by_steps[agent.steps]
     assert [each.name for each in tmp_path.iterdir()] == ["model"]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is handler
 
 
 @posix_only
