@@ -11,8 +11,6 @@ import scaling
 import time_to_solve
 from resonant.parallel import run_all
 
-SEEDS = {"ppo": range(3), "dqn": range(3), "soft-falcon": range(9000, 9005)}
-
 
 def print_table(title: str, heads, rows) -> None:
     lines = ["| " + " | ".join(row) + " |" for row in (heads, ["---"] * len(heads), *rows)]
@@ -20,13 +18,14 @@ def print_table(title: str, heads, rows) -> None:
 
 
 def learning(options: argparse.Namespace) -> None:
-    tasks = list(time_to_solve.THRESHOLDS)
-    jobs = [(name, task, seed) for task in tasks[::-1] for name in SEEDS for seed in SEEDS[name]]
+    tasks, theirs = list(time_to_solve.THRESHOLDS), range(options.peer_seeds)
+    seeds = {"ppo": theirs, "dqn": theirs, "soft-falcon": range(9000, 9005)}
+    jobs = [(name, task, seed) for task in tasks[::-1] for name in seeds for seed in seeds[name]]
     results = dict(zip(jobs, run_all(time_to_solve.run, jobs, jobs=options.jobs), strict=True))
     rows, ratios = [], {"seconds": [], "steps": []}
     for task in tasks:
         cells, medians = [], {}
-        for name in SEEDS:
+        for name in seeds:
             runs = [result for job, result in results.items() if job[:2] == (name, task)]
             medians[name] = middle = {measure: median(run[measure] for run in runs) for measure in ratios}
             missed = sum(not run["solved"] for run in runs)
@@ -37,7 +36,7 @@ def learning(options: argparse.Namespace) -> None:
             column.append(min(medians["dqn"][measure], medians["ppo"][measure]) / medians["soft-falcon"][measure])
         rows.append([task, *cells, *(f"{column[-1]:.1f}x" for column in ratios.values())])
     rows.append(["Geometric mean", "", "", "", *(f"{geometric_mean(column):.1f}x" for column in ratios.values())])
-    print_table("CPU time and steps to a solved task", ["Task", *SEEDS, "Less time", "Fewer steps"], rows)
+    print_table("CPU time and steps to a solved task", ["Task", *seeds, "Less time", "Fewer steps"], rows)
 
 
 def prediction(_: argparse.Namespace) -> None:
@@ -72,6 +71,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run (default: all)")
     parser.add_argument("--jobs", type=int, help="learning runs at a time, one thread each (default: one a core)")
+    parser.add_argument("--peer-seeds", type=int, default=3, help="runs of each peer on each task (default: 3)")
     options = parser.parse_args()
     for name in options.only:
         SECTIONS[name](options)
