@@ -92,12 +92,12 @@ class Arena:
         episodes = iter(self.play([(player, seed) for player in players for seed in seeds]))
         return [[next(episodes) for _ in seeds] for _ in players]
 
-    def watch(self, player: Player, budget: Budget, most: float = inf) -> list[Episode]:
+    def watch(self, player: Player, budget: Budget, most: float = inf, horizon: float = inf) -> list[Episode]:
         """Fresh episodes of one player: at least one, and then as many as the budget allows."""
-        episodes, first = self.table([player], self.seeds(1))[0], self.meter.steps
+        episodes, first = self.play([(player, self.seeds(1)[0])], horizon), self.meter.steps
         length = len(episodes[0].rewards)
         while (count := int(min(len(episodes), most - len(episodes), np.ceil(budget.left / length / 2)))) > 0:
-            episodes += self.table([player], self.seeds(count))[0]
+            episodes += self.play([(player, seed) for seed in self.seeds(count)], horizon)
             length = -(-(self.meter.steps - first) // (len(episodes) - 1))
         return episodes
 

@@ -18,7 +18,7 @@ from resonant.synthesis.shrinking import RECHECK, best_of, improved, ladder
 from resonant.synthesis.survey import usual_reward
 
 GENTLE = Style(sigma=0.4, careful=False)  # suits regulators, whose inputs go together
-BOLD = Style(sigma=1.0, careful=False, ridge=0.1)  # suits gaits and switching, where actions are mostly at their bounds
+BOLD = Style(sigma=1.0, careful=False, ridge=1.0)  # suits gaits and switching, where actions are mostly at their bounds
 POLISHING = Style(sigma=0.12)  # after an imitation that is good already
 VENTURING = Style(sigma=0.3, careful=False, ridge=0.1)  # after one that has far to go
 EPISODES = 300  # that two searches from nothing need between them

@@ -43,7 +43,8 @@ class Examples(NamedTuple):
 def fit_lists(terms: Terms, examples: Examples, max_rules: int, rng: np.random.Generator) -> list[Draft]:
     """Drafts of each number of rules, and of ever fewer terms, for the caller to choose from on other examples."""
     drafts, examples = [], examples.sample(2 * ROWS, rng)
-    for rules in sizes_to_try(terms, max_rules) or [max_rules]:
+    most = max(sizes_to_try(terms, max_rules), default=max_rules)
+    for rules in range(min(most, 1 + terms.task.actions.is_enumerated), most + 1)[-3:]:
         draft = narrowed(fit_list(terms, examples, rules, rng), examples)
         drafts.append(sharpened(draft, examples))
         while (smaller := cut(draft, examples.inputs, max(draft.size // 8, 1), whole_rules=False)) is not draft:
@@ -57,9 +58,9 @@ def sizes_to_try(terms: Terms, max_rules: int) -> list[int]:
     if not terms.task.actions.is_enumerated:
         width, parts = min(len(terms.numbers) + 1, MOST_TERMS), len(terms.task.actions.parts)
         return [1, *(rules for rules in (2, 3) if rules <= max_rules and (rules * (parts + 1) - 1) * width <= LONGEST)]
-    # Beyond one rule for each action, one more lets an action be chosen for either of two reasons.
-    most = min(max_rules, len(terms.task.actions) + 1, MOST_RULES)
-    return list(range(2, most + 1))[-2:] if terms.numbers else []
+    # One rule for each action; and one more, which lets an action be chosen for either of two reasons.
+    counts = {min(max_rules, len(terms.task.actions) + more, MOST_RULES) for more in (0, 1)}
+    return sorted(counts - {1}) if terms.numbers else []
 
 
 def fit_list(

@@ -25,8 +25,9 @@ from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE
 
 # Each stage's share of the budget that is left when it begins, so that what one does not need goes to the next.
-SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.13, 0.22, 0.12, 0.11, 0.12, 0.65
+SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.13, 0.22, 0.15, 0.11, 0.12, 0.65
 GLANCE = 0.06  # for direct search beside a teacher, or on enumerated actions, where it wins at once or seldom
+OVERTIME = 2  # times the teacher's usual episode, after which an imitation is only repeating itself
 WATCH = 0.15  # of imitation's budget, for watching the teacher
 COMPARE = 0.03  # for each comparison of the arms
 CHECK = 0.08  # of a direct search or of training, for seeing what it has come to
@@ -130,13 +131,14 @@ class Search:
         whole, budget = budget, budget.part(IMITATE)
         shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
         lessons = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)]
+        horizon = int(OVERTIME * np.median([len(episode.rewards) for episode in shown]))
         arms: list[Arm] = []
         sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
         if not teacher.task.actions.is_enumerated and settings(workshop.terms, lessons[0].inputs):
             sizes = [1]  # several rules would learn one law for each set-point that they met, and know no other
         for number, rules in enumerate(sizes):
             part = budget.part(rules**2 / sum(each**2 for each in sizes[number:]))  # more rules go wrong in more ways
-            start = imitation(workshop, teacher, lessons, rules, part)
+            start = imitation(workshop, teacher, lessons, rules, horizon, part)
             arms.append(imitation_arm(workshop, start, shown))
             self.best = self.best or start
         if teacher.task.actions.is_enumerated:

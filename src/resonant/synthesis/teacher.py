@@ -21,10 +21,10 @@ from resonant.synthesis.climbing import Candidate, Workshop
 from resonant.synthesis.fitting import ROWS, Examples, fit_list, narrowed
 from resonant.synthesis.terms import Terms
 
-ROUNDS = 5  # of imitation, for each number of rules
-PLAYING = 0.6  # of imitation's budget; the rest chooses among the rounds' drafts
+ROUNDS, RACED = 9, 5  # of imitation, for each number of rules; and the last ones, whose drafts are raced
+PLAYING = 0.65  # of imitation's budget; the rest chooses among the rounds' drafts
 PROBES = 6  # random actions that a critic is asked about in each state
-SOFTENING = 0.5  # the power of what is at stake among enumerated actions, whose values are less sound than the choice
+BLUNDER = 1.7  # times the usual gap in value, beyond which one mistake is as bad as another
 
 
 class Teacher:
@@ -36,6 +36,7 @@ class Teacher:
         self._policy, self._limits, self._env, self.task = policy, limits, env, limits.task
         self._is_native = isinstance(policy, Policy) and _is_within(policy.task, self.task)
         self._has_values = self._is_native and self.task.actions.is_enumerated and not isinstance(policy, RuleList)
+        self._usual_gap = 0.0  # between the values of the best action and another, in its own episodes
         self._known: dict[bytes, int] = {}  # what it chose in states that were put to it one by one
         self._wishes()  # refuses what cannot teach, before any step is spent
 
@@ -56,14 +57,17 @@ class Teacher:
         """What it would have done at each step of these episodes, whoever played them."""
         actions = self.task.actions
         choices = [choice for each in episodes for choice in map(self._wishes(), each.states, each.masks)]
-        inputs, weights = terms.along(episodes), None
+        inputs = terms.along(episodes)
         if not actions.is_enumerated:
             return Examples(inputs, np.array(choices), self._stakes(episodes, np.array(choices), rng))
+        costs = 1 - np.eye(len(actions))[choices]
         if self._has_values:
-            everything = np.ones((len(inputs), len(actions)), bool)
+            everything = np.ones(costs.shape, bool)
             values = self._policy.action_values(extend(self._policy.task, *steps_of(self.task, episodes)), everything)
-            weights = (values.max(axis=1) - values.mean(axis=1)) ** SOFTENING
-        return Examples(inputs, 1 - np.eye(len(actions))[choices], weights)
+            gaps = values.max(axis=1, keepdims=True) - values
+            self._usual_gap = self._usual_gap or gaps.mean()
+            costs *= np.minimum(gaps / (BLUNDER * self._usual_gap), 1) if self._usual_gap else 1
+        return Examples(inputs, costs)
 
     def decide_many(self, states: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """Its enumerated choices, in states that hold the variables of a task that begins as the teacher's does."""
@@ -105,20 +109,23 @@ def _is_within(theirs: Task, ours: Task) -> bool:
     )
 
 
-def imitation(workshop: Workshop, teacher: Teacher, lessons: list[Examples], rules: int, budget: Budget) -> Candidate:
+def imitation(
+    workshop: Workshop, teacher: Teacher, lessons: list[Examples], rules: int, horizon: float, budget: Budget
+) -> Candidate:
     """DAgger (Ross, Gordon and Bagnell, 2011): the teacher corrects each draft in the states that it reaches.
 
     Those join the lessons, for other drafts to learn from too.
     """
     arena, terms, playing = workshop.arena, workshop.terms, budget.part(PLAYING)
     candidates: list[Candidate] = []
-    draft = None
-    for turn in range(ROUNDS):
+    draft, rounds = None, ROUNDS if rules > 1 else RACED
+    for turn in range(rounds):
         examples = Examples.joined(lessons).sample(ROWS, arena.rng)
         draft = fit_list(terms, examples, rules, arena.rng, draft)
         candidates.append(workshop.candidate(narrowed(draft, examples), examples.inputs))
-        if not playing.left:
+        if not playing.left or turn + 1 == rounds:
             break
-        episodes = arena.watch(candidates[-1].policy, playing.part(1 / (ROUNDS - turn), ROWS))
+        episodes = arena.watch(candidates[-1].policy, playing.part(1 / (rounds - turn), ROWS), horizon=horizon)
         lessons.append(teacher.examples(terms, episodes, arena.rng).sample(ROWS // 2, arena.rng))
+    candidates = candidates[-RACED:]
     return candidates[ranking(race(arena, [each.policy for each in candidates], budget))[0]]
