@@ -9,9 +9,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 import resonant
-from resonant.agents import AGENTS, agent_type
+from resonant.agents import agent_type
+from resonant.rules.export import LANGUAGES
 
-STEPS = 3000
+STEPS, DESIGN_STEPS = 3000, 20_000
 # What grows, with the usual task and then the large one: observation space, actions, rules.
 SIZES = {
     "10 to 100 features": [(Box(0, 1, (n,)), 10, 100) for n in (10, 100)],
@@ -61,17 +62,19 @@ def time_jobs(name: str, space: gymnasium.Space, actions: int, rules: int, folde
         return result
 
     agent = agent_type(name)(env, seed=0)
-    timed("insert", agent.insert_rules, timed("parse", resonant.RuleList.parse, rule_text(env, rules), env))
+    listed = timed("parse", resonant.RuleList.parse, rule_text(env, rules), env)
+    timed("export", lambda: [listed.export(language) for language in LANGUAGES])
+    timed("insert", agent.insert_rules, listed)
     timed("learn", agent.learn, STEPS)
     timed("save", agent.save, folder / "model")
     timed("load", resonant.load, folder / "model")
     timed("rules", lambda: str(agent.rules()))
-    timed("compact", agent.compact, 8)
+    timed("design", lambda: resonant.design(env, steps=DESIGN_STEPS, jobs=1))
     timed("report", resonant.report, agent, folder / "report.html", env)
     return seconds
 
 
-def table(agents=tuple(AGENTS)) -> tuple[list[str], list[list[str]]]:
+def table(agents=("soft-falcon",)) -> tuple[list[str], list[list[str]]]:
     rows = []
     with TemporaryDirectory() as folder:
         for name in agents:
