@@ -166,8 +166,27 @@ def test_the_commands_design_a_file_and_tune_it(tmp_path, monkeypatch, capsys):
     assert main(["design", "Tank-v0", "--max-rules", "1", "--steps", "5000", "--out", "a.rules", "--smaller"]) == 0
     policy, printed = RuleList.load("a.rules"), capsys.readouterr().out
     assert policy.line(policy.rules[0]) in printed and "Random play" in printed
+    assert "resonant evaluate a.rules\n" in printed, "the tank cannot be watched"
     assert all(path.name in printed for path in tmp_path.glob("a.*-terms.rules"))
     (tmp_path / "b.rules").write_text("ELSE action = 0.3 + 0.2 * (x1 - x0)  # too gentle\n")
     assert main(["tune", "b.rules", "--env", "Tank-v0", "--steps", "3000", "--out", "c.rules"]) == 0
     assert "Tuning took" in capsys.readouterr().out
     assert (tmp_path / "c.rules").read_text().endswith(" * (x1 - x0)  # too gentle\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("NEVER 2\nELSE 2", ["ELSE 0"]),
+        ("NEVER 0, 2\nELSE 2", ["ELSE 1"]),
+        ("NEVER 2 IF x >= 0\nIF x < 0 THEN 1\nELSE 2", ["IF x < 0 THEN 1", "ELSE 0"]),
+        ("NEVER 2\nIF x < 0 THEN 1\nIF x >= 0 THEN 0\nELSE 1", ["IF x < 0 THEN 1", "ELSE 0"]),
+    ],
+)
+def test_an_else_that_never_decides_goes_without_changing_a_decision(text, expected):
+    env = Cliff()
+    env.action_space = Discrete(3)
+    policy = RuleList.parse(text, env, feature_names=["x"])
+    result = DesignedList.of(Candidate(policy), is_masked=False)
+    assert [*map(result.line, result.rules)] == expected
+    assert not result.check() and not result.differences(policy)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from resonant.evaluation import Evaluation
 from resonant.logs.estimate import Estimate
+from resonant.rules.rule import Rule
 from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.race import common_episodes
@@ -69,13 +70,28 @@ def measure(
 
 
 def _without_dead_rules(policy: RuleList) -> RuleList:
-    if len(policy) == 1:
+    """A list that decides in the same way."""
+    vetoes, actions = policy.vetoes.lines, policy.task.actions
+    if len(policy) == 1 and not (vetoes and actions.is_enumerated):
         return policy
+    live = _live_rules(policy)
+    if live and live[-1] is policy.rules[-1]:
+        return RuleList(policy.task, live, vetoes)
+    if live:
+        shorter = RuleList(policy.task, [*live[:-1], replace(live[-1], conditions=())], vetoes)
+        if not (vetoes and policy.differences(shorter, CHECK_SECONDS)):
+            return shorter
+    # The ELSE is reached but always forbidden, and so the first allowed action is taken. That is what it should name.
+    for action in range(len(actions)) if actions.is_enumerated else ():
+        named = RuleList(policy.task, [*live, Rule((), action)], vetoes)
+        if named.rules[-1] in _live_rules(named):
+            return named
+    return policy
+
+
+def _live_rules(policy: RuleList) -> list[Rule]:
     dead = [id(finding.about) for finding in policy.check(CHECK_SECONDS) if finding.kind == "unreachable"]
-    *rules, last = [rule for rule in policy.rules if id(rule) not in dead] or policy.rules[-1:]
-    if id(policy.rules[-1]) in dead:
-        last = replace(last, conditions=())
-    return RuleList(policy.task, [*rules, last], policy.vetoes.lines)
+    return [rule for rule in policy.rules if id(rule) not in dead]
 
 
 def _table(result: DesignedList, ours: Evaluation, rivals: list[tuple[str, Evaluation]], steps: int) -> str:
