@@ -5,16 +5,16 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from resonant.interrupts import uninterrupted
 from resonant.rules.rule_list import RuleList
-from resonant.storage.files import write_atomically
 from resonant_cli.arguments import names_a_log
 from resonant_cli.console import progress_bar
 from resonant_cli.inputs import check_output, named_source, open_log, open_policy
+from resonant_cli.watching import render_mode
 
 
 def design(arguments: Namespace) -> None:
@@ -37,7 +37,11 @@ def design(arguments: Namespace) -> None:
     target = shlex.quote(arguments.out) + (
         f" --env {shlex.quote(arguments.env)}" if ":" in arguments.env and not is_log else ""
     )
-    steps = f"check {target}", f"evaluate {target} --render", f"export {target} --to c --out policy.c"
+    watching = ""
+    with suppress(ValueError):  # the task draws nothing
+        render_mode(policy)
+        watching = " --render"
+    steps = f"check {target}", f"evaluate {target}{watching}", f"export {target} --to c --out policy.c"
     print("Try next:", *(f"  resonant {step}" for step in (steps[::2] if is_log else steps)), sep="\n")
 
 
@@ -53,7 +57,7 @@ def tune(arguments: Namespace) -> None:
     with searching("Tuning", arguments) as options:
         tuned = policy.tune(env, **options)
     with uninterrupted():
-        write_atomically(arguments.out, tuned.source)
+        tuned.save(arguments.out)
     for old, new in zip(policy.source.splitlines(), tuned.source.splitlines(), strict=True):
         if old != new:
             print(f"- {old}\n+ {new}")

@@ -31,6 +31,14 @@ def test_only_marked_numbers_change_and_the_layout_stays(tmp_path):
     assert (tmp_path / "loop.rules").read_text() == LOOP.format("0.30", f"~{tuned.numbers[0].value:g}")
 
 
+def test_a_file_keeps_its_windows_line_ends(tmp_path):
+    path, loop = tmp_path / "loop.rules", LOOP.replace("\n", "\r\n")
+    path.write_bytes(loop.format("0.30", "~0.2").encode())
+    tuned = RuleList.load(path, Tank(), **NAMES).fitted(Tank()).tune(Tank(), steps=2000)
+    tuned.save(path)
+    assert path.read_bytes().decode() == loop.format("0.30", f"~{tuned.numbers[0].value:g}")
+
+
 def test_with_no_marks_all_change_but_those_of_never_lines():
     text = LOOP.format("0.0", "0.4")
     tuned = RuleList.parse(text, Tank(most_flow=1.5), **NAMES).tune(steps=6000)

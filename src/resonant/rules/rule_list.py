@@ -55,6 +55,7 @@ class RuleList(Policy):
         self.note = note  # printed as a comment at the top
         self.is_description = is_description  # of an agent, which decides otherwise
         self.source = ""  # the text that was parsed, with its line ends made \n
+        self.newline = "\n"  # as that text had them
         self._idle: list[Frame] = []  # for `decide`, as making a frame takes longer than the decision
 
     @classmethod
@@ -81,7 +82,7 @@ class RuleList(Policy):
     @classmethod
     def load(cls, path: PathLike, env: Env | Task | None = None, **naming: Any) -> RuleList:
         """`parse` the text of a file."""
-        listed = cls.parse(read_text(path, MAX_BYTES), env, origin=str(path), **naming)
+        listed = cls.parse(read_text(path, MAX_BYTES, newline=""), env, origin=str(path), **naming)
         listed.path = Path(path).resolve()
         return listed
 
@@ -127,7 +128,7 @@ class RuleList(Policy):
 
     def save(self, path: PathLike) -> None:
         """A tuned list is written as its author laid it out."""
-        write_atomically(path, self.source if self.tuning else f"{self}\n")
+        write_atomically(path, self.source.replace("\n", self.newline) if self.tuning else f"{self}\n")
 
     def export(self, language: str, name: str = "policy") -> str:
         """The source of one file with no dependencies that decides as this list does."""
@@ -244,7 +245,7 @@ class RuleList(Policy):
 
         tuning = tune(marked, rewrite, env, steps, seconds, seed, jobs, scheduler, progress)
         result = tuning.policy or written
-        result.tuning, result.note = tuning, str(tuning)
+        result.tuning, result.note, result.newline = tuning, str(tuning), self.newline
         return result
 
     # Deciding
@@ -280,7 +281,7 @@ class RuleList(Policy):
 
     def _copy_for(self, task: Task) -> Any:
         listed = RuleList(task, self.rules, self.vetoes.lines, self.note, self.is_description)
-        listed.source = self.source
+        listed.source, listed.newline = self.source, self.newline
         return listed
 
     def _idle_frame(self) -> Frame:
@@ -305,7 +306,7 @@ class _Retuned(RuleList):
     def __init__(self, original: RuleList, values: np.ndarray) -> None:
         self._original, self._numbers, self.program = original, values, original.program.with_numbers(values)
         self.note, self.is_description, self.source, self._idle = original.note, False, "", []
-        self._sampler = original._sampler
+        self._sampler, self.newline = original._sampler, original.newline
         if not tunable_numbers(original.task.lets):
             self.task = original.task
 
@@ -332,5 +333,5 @@ def _parsed(
 
     parsed = parse(text, env, origin, naming, tune_all_but)
     listed = RuleList(parsed.task, parsed.rules, parsed.vetoes, is_description=parsed.is_description)
-    listed.source = parsed.text
+    listed.source, listed.newline = parsed.text, "\r\n" if "\r\n" in text else "\n"
     return listed

@@ -78,6 +78,8 @@ class Tuning(NamedTuple):
         scores = f"from {self.before.estimate} to {self.after.estimate} over {len(self.after.returns)} fresh episodes"
         if self.policy:
             return f"Tuning took the mean return {scores}, in {self.steps:,} steps."
+        if np.array_equal(self.before.returns, self.after.returns):
+            return f"The numbers stay as they were, as no others did better; the mean return is {self.before.estimate}."
         return f"The numbers stay as they were: the best others took the mean return {scores}, which is no clear gain."
 
 

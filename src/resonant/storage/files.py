@@ -30,13 +30,13 @@ def check_writable(path: PathLike) -> None:
         draft.touch(exist_ok=False)
 
 
-def read_text(path: PathLike, max_bytes: int) -> str:
-    """The text of a UTF-8 or UTF-16 file, with its byte-order mark dropped and its line ends made ``\\n``."""
+def read_text(path: PathLike, max_bytes: int, newline: str | None = None) -> str:
+    """The text of a UTF-8 or UTF-16 file, without its byte-order mark. `newline` is as for `open`."""
     with Path(path).open("rb") as file:
         content = file.read(max_bytes + 1)
     if len(content) > max_bytes:
         raise ValueError(f"{path} is larger than the limit of {max_bytes:,} bytes")
-    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors="replace").read()
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace", newline).read()
 
 
 @contextmanager
