@@ -77,6 +77,8 @@ def test_a_data_frame_and_parquet_read_as_the_clean_file(tmp_path):
     [
         (CLEAN.replace("21.25", "about 21"), {}, "column T, row 3: 'about 21' is not a number"),
         (CLEAN.replace("20.5", "20 C").replace("21.25", "70 F"), {}, "column T, row 3: .* another unit"),
+        (CLEAN.replace("21.25", "2O"), {}, "column T, row 3: '2O' has a unit or a letter"),
+        ("T heater\n20 1\n", {}, "only one column, T heater"),
         ("T;heater\n1,234;1\n2,345;0\n", {}, "column T, row 2: '1,234' may have a decimal comma"),
         (CLEAN.replace("21.25", "21,25"), {}, "row 3: it has more cells"),
         (CLEAN.replace("2024-02-02 00:00", "soon"), {}, "column time, row 4: 'soon' is not a time"),

@@ -124,7 +124,7 @@ def _labels(cells: pd.Series, texts: list[str], counts: np.ndarray) -> tuple[lis
 
 def _numbers(cells: pd.Series, distinct: list[object], decimal: str | None) -> list[float]:
     decimal = decimal_mark(cell for cell in distinct if isinstance(cell, str)) or decimal
-    numbers, units = [], set()
+    numbers, units, with_unit = [], set(), []
     for cell in distinct:
         text = _clean(cell)
         if isinstance(cell, int | float):
@@ -136,11 +136,15 @@ def _numbers(cells: pd.Series, distinct: list[object], decimal: str | None) -> l
         elif decimal is None and "," in parts[3]:
             raise bad_cell(cells, cell, "may have a decimal comma or a thousands comma; give decimal=',' or '.'")
         else:
-            units.update([parts[5]] if parts[5] else [])
+            if parts[5]:
+                units.add(parts[5])
+                with_unit.append(cell)
             if len(units) > 1:
                 raise bad_cell(cells, cell, "is in another unit than the cells above it")
             digits = re.sub("[.' ]" if decimal == "," else "[,' ]", "", parts[3]).replace(",", ".")
             numbers.append(-float(digits) if {"-", "("} & {parts[1], parts[2], parts[4]} else float(digits))
+    if 0 < 2 * len(with_unit) < np.isfinite(numbers).sum():  # a slip such as 4O, or a multiple such as 1.5k
+        raise bad_cell(cells, with_unit[0], "has a unit or a letter that most cells in its column lack; correct it")
     return numbers
 
 

@@ -139,6 +139,8 @@ def _find_header(lines: list[str], origin: str, known: Sequence[str]) -> tuple[s
     if best is None:
         if not names:
             raise ValueError(f"{origin} has no header row; its first row must name the columns")
+        if len(names) == 1:
+            raise ValueError(f"{origin} has only one column, {names[0]:.60}; part its cells with , ; | or tabs")
         raise ValueError(f"{origin} has no column {known[0]}; {suggestion(known[0], names)}")
     return best
 
