@@ -226,6 +226,14 @@ def test_the_command_exits_with_1_where_it_finds_something(tmp_path, capsys, mon
     ]
 
 
+def test_a_finding_names_the_never_line_that_changed_the_action():
+    (finding,) = plant("NEVER u < -4; NEVER u > 2; NEVER u > 4; ELSE u = 3").differences(plant("ELSE u = 3"))
+    assert "gives u = 2 because of line 8 (NEVER u > 2), but" in finding.message
+    assert finding.message.count("because") == 1
+    (finding,) = RuleList.parse(f"{SMALL}{ACTIONS[0]}\nNEVER 2 IF a > 0\nIF a > 1 THEN 2\nELSE 1").check()
+    assert "gives 1 because of line 6 (NEVER 2 IF a >= 1)" in finding.message
+
+
 def test_the_solver_is_imported_only_for_checking():
     code = "import sys, resonant_cli.inspection; sys.exit('z3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

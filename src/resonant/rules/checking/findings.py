@@ -160,6 +160,8 @@ def _outcome(program: Program, step: ObservedStep) -> str:
         return "there is no action"
     actions = program.task.actions
     action = actions.format(actions.from_values(step.action[-1]))
+    if veto := step.binding_veto():
+        action += f" because of {program.cite(veto)}"
     if step.rule[-1] < 0:
         return f"the first action that is allowed is {action}"
     return f"{program.cite(program.rules[step.rule[-1]])} gives {action}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from resonant.rules.frame import Frames
 from resonant.rules.machine import NO_ACTION
 from resonant.rules.program import Program
-from resonant.rules.rule import Line
+from resonant.rules.rule import Line, Veto
 
 Goal = Callable[..., Any]  # from one step of each list to whether something happens, as flags or as a term
 
@@ -55,6 +56,17 @@ class ObservedStep:
 
     def departs_from(self, other: ObservedStep) -> np.ndarray:
         return (self.action != other.action).any(axis=1)
+
+    def binding_veto(self) -> Veto | None:
+        """A NEVER line without which, and those below it, the last row would have come to another action."""
+        program, starts = self._program, self._starts("forbid")
+
+        def acts_alike(vetoes: int) -> bool:
+            frames = self._run(starts[vetoes]).run(program.starts.match, program.ends.settle)
+            return not frames.status[-1] and np.array_equal(frames.values[-1, program.outputs], self.action[-1])
+
+        needed = bisect_left(range(len(program.vetoes)), True, key=acts_alike)
+        return program.vetoes[needed - 1] if needed else None
 
     @cached_property
     def _failing_lines(self) -> np.ndarray:
