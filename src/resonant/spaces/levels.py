@@ -56,7 +56,8 @@ def checked_levels(part: Feature, values: Any) -> list[float]:
 
 def check_bounded(part: Feature) -> None:
     if not part.high - part.low < MAX_MAGNITUDE:
-        raise ValueError(f"the action {part.name} has no usable bounds; give its space a finite low and high")
+        fix = f"give its space a finite low and high, less than {MAX_MAGNITUDE:g} apart"
+        raise ValueError(f"the action {part.name} has no usable bounds; {fix}")
 
 
 def _for_each_part(parts: Sequence[Feature], asked: Any) -> list[Any]:
