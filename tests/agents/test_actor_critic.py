@@ -111,6 +111,10 @@ def test_a_million_combinations_are_learnt_part_by_part():
     assert (agent.predict(STATES)[0] == best).mean() > 0.95
     mask = np.arange(60) != 3
     assert agent.predict(STATES[0], action_masks=mask)[0][0] != 3
+    why = str(agent.explain(STATES[0]))
+    assert "asks for action0 = 3, action1 = 9" in why
+    assert "total" not in why  # shares of a category's number would mean nothing
+    assert agent.explain(STATES[0], action_masks=mask).moves[0].endswith("a NEVER line: action0 = 3.")
 
 
 def test_it_learns_from_actions_that_it_did_not_choose():
@@ -139,6 +143,18 @@ def test_an_explanation_adds_up_to_the_action(trained):
     assert sum(part.strength for part in why.parts) == pytest.approx(1)
     assert why.familiar
     assert not trained.explain(np.array([30.0, 0.0])).familiar
+
+
+def test_a_fixed_part_is_never_said_to_have_been_moved():
+    agent = SoftFalcon(Toy(Box(0.3, 0.3, (1,)), lambda *_: 0), seed=0).learn(500)
+    assert not any(agent.explain(state).moves for state in STATES[:30])
+    assert "action = 0.3  #" in str(agent.rules())
+
+
+def test_a_trained_critic_with_no_unit_is_refused(agent):
+    agent._q._status["unit"] = 0
+    with pytest.raises(ValueError, match="unit of reward"):
+        copy.copy(agent)
 
 
 def test_the_critic_knows_what_a_miss_costs(trained):

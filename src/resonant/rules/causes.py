@@ -30,7 +30,7 @@ def explain_rule(frame: Frame, state: np.ndarray, allowed: Any, rule: Rule | Non
 def hindrances(frame: Frame, why: Explanation) -> list[str]:
     """Sentences on what the mask, the NEVER lines and the bounds prevented, in a frame that has just sensed."""
     if not why.task.actions.is_enumerated:
-        return [*_passed_over(frame, why), *_moves(frame, why)]
+        return [*_passed_over(frame, why), *_moves(frame, why), *_struck_out(why)]
     return [] if why.allowed.all() else [*_passed_over(frame, why), *_barred(frame, why)]
 
 
@@ -66,9 +66,23 @@ def _moves(frame: Frame, why: Explanation) -> Iterator[str]:
         part, taken = actions.parts[index], why.action[index]
         causes = [line for line, action in alone if action[index] == taken != bounded[index]]
         causes = causes or [line for line, action in alone if taken != bounded[index] and (action != bounded).any()]
-        if causes or not actions.low[index] <= wish[index] <= actions.high[index]:
+        is_outside = not actions.low[index] <= wish[index] <= actions.high[index]
+        if causes or (is_outside and f"{wish[index]:.6g}" != f"{taken:.6g}"):
             cause = " and ".join(map(program.cite, causes[:CITED])) or "its bounds"
             yield f"{part.name} was moved from {wish[index]:.6g} to {taken:.6g} by {cause}."
+
+
+def _struck_out(why: Explanation) -> Iterator[str]:
+    """The values of categorical parts that were asked for, but are not allowed."""
+    actions, wishes = why.task.actions, [part.wish for part in why.parts if part.wish is not None]
+    barred = [
+        f"{part.name} = {part.format(level)}"
+        for index, part in enumerate(actions.parts)
+        for flag, level in enumerate(actions.levels[index], actions.starts[index])
+        if not why.allowed.flags[flag] and any(wish[index] == level for wish in wishes)
+    ]
+    if barred:
+        yield f"Not allowed here, by the task's mask or a NEVER line: {listing(barred)}."
 
 
 def _vetoes(program: Program) -> list[tuple[Veto, int, int]]:

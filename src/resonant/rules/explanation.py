@@ -27,6 +27,7 @@ class Part(NamedTuple):
     values: np.ndarray  # what it adds to each enumerated action's value, or else to each part of the wish
     rule: Rule | None = None  # how the policy's list of rules shows it
     action: int | None = None  # the one action that it speaks for, if it does not weigh them all
+    wish: np.ndarray | None = None  # what it would do alone, where actions are not enumerated
 
 
 class Influence(NamedTuple):
@@ -96,9 +97,13 @@ class Explanation:
         """What a part has to say on this decision."""
         actions = self.task.actions
         if not actions.is_enumerated:
-            wishes = zip(actions.parts, part.values / (part.strength or 1), strict=True)
-            numbers = [f"{each.name} = {wish:.3g}" for each, wish in wishes if each.kind != "category"]
-            return f"asks for {listing(numbers)}" if numbers and part.strength else ""
+            wishes = part.values / (part.strength or 1) if part.wish is None else part.wish
+            asked = [
+                f"{each.name} = {each.format(wish) if each.kind == 'category' else f'{wish:.3g}'}"
+                for each, wish in zip(actions.parts, wishes, strict=True)
+                if each.kind != "category" or part.wish is not None
+            ]
+            return f"asks for {listing(asked)}" if asked and part.strength else ""
         if part.action is not None:
             return f"gives {actions.names[part.action]} {part.values[part.action]:.4g}"
         if self.rival is None or not (lead := self.lead(part.values)):
@@ -147,7 +152,7 @@ class Explanation:
     def _table(self) -> list[str]:
         actions, values = self.task.actions, self.values
         names = list(actions.names) if actions.is_enumerated else [part.name for part in actions.parts]
-        order = list(range(len(names)))
+        order = [index for index, part in enumerate(actions.parts) if part.kind != "category"]  # only numbers add up
         if actions.is_enumerated:  # a forbidden action's value would only compete with the answer
             order = sorted(np.flatnonzero(self.allowed), key=lambda action: (action != self.action, -values[action]))
         shown, parts = order[:SHOWN_ACTIONS], self.ranked_parts
@@ -168,7 +173,7 @@ class Explanation:
         return [
             row("strength", [names[column] for column in shown], "from"),
             *map(part_row, parts),
-            row("total", [f"{values[column]:.4g}" for column in shown], self.meaning),
+            *([row("total", [f"{values[column]:.4g}" for column in shown], self.meaning)] if shown else []),
             *([f"{len(order) - len(shown)} more columns are left out."] if len(order) > len(shown) else []),
         ]
 

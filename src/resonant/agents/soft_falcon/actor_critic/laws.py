@@ -43,7 +43,11 @@ def contributions(task: Task, actor: Actor, outputs: np.ndarray, state: np.ndarr
             if each["kind"] == NUMBER or (each["kind"] == FLAG and value > 0.5):
                 middle[each["feature"]] = value if each["kind"] == NUMBER else each["code"]
         share = float(shares[category])
-        parts.append(Part(centred(task.variables, middle, rule), share, share * wishes[category], rule))
+        text, wish = centred(task.variables, middle, rule), wishes[category].copy()
+        for part in np.unique(outputs["part"][~numbers]):
+            own = outputs["part"] == part
+            wish[part] = outputs["middle"][own][activity[category, CHOICE + 1 :][own].argmax()]
+        parts.append(Part(text, share, share * wishes[category], rule, wish=wish))
     rest = Part("distant categories together", float(shares[is_slight].sum()), shares[is_slight] @ wishes[is_slight])
     return [*parts, rest] if is_slight.any() else parts
 
@@ -61,7 +65,8 @@ def _rule(task: Task, actor: Actor, outputs: np.ndarray, category: int) -> Rule:
         if first["size"]:
             formulas.append(Constant(float(outputs["middle"][own[heights[own].argmax()]])))
         else:
-            height = _rounded(first["middle"] + first["half"] * heights[own[0]], first["half"] / 100)
+            precision = first["half"] / 100 or abs(first["middle"]) / 1e6  # a fixed part keeps a float32's digits
+            height = _rounded(first["middle"] + first["half"] * heights[own[0]], precision)
             formulas.append(linear(_terms(inputs, first["half"] * slopes[own[0]], centre, spread), height))
     conditions = conditions_of(task.variables, *_box(len(task.variables), inputs, template, spread))
     return Rule(conditions, tuple(formulas), note=f"{actor.shares[category]:.0%} of recent states")

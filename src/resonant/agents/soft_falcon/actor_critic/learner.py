@@ -243,4 +243,6 @@ class ActorCritic:
         self.exams.restore(arrays)
         self._critic.restore("critic", arrays, CATEGORIES)
         arrays.fill(self._saved_in_place())
+        if self._status[0]["updates"] and not self._status[0]["unit"]:
+            raise ValueError("its critic has learnt without a unit of reward")
         self._age, self._survey_at = arrays.take("learner.counts", np.int64, (2,), 0, 2**53).tolist()
