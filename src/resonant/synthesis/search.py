@@ -25,13 +25,15 @@ from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE
 
 # Each stage's share of the budget that is left when it begins, so that what one does not need goes to the next.
-SURVEY, DIRECT, TRAIN, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.13, 0.22, 0.15, 0.11, 0.12, 0.65
+SURVEY, DIRECT, IMITATE, BOXES, HALVE, CHOOSE = 0.01, 0.13, 0.15, 0.11, 0.12, 0.65
 GLANCE = 0.06  # for direct search beside a teacher, or on enumerated actions, where it wins at once or seldom
 OVERTIME = 2  # times the teacher's usual episode, after which an imitation is only repeating itself
 WATCH = 0.15  # of imitation's budget, for watching the teacher
 COMPARE = 0.03  # for each comparison of the arms
 CHECK = 0.08  # of a direct search or of training, for seeing what it has come to
-SURVEY_STEPS, TRAINING_STEPS = 2000, 120_000  # the most for those stages; a teacher need only show the way
+SURVEY_STEPS = 2000  # at the most
+TRAINING = 0.22, 120_000  # the share and the most steps; a teacher need only show the way
+LONG_TRAINING = 0.3, 170_000  # for enumerated actions, where refining adds less to what a teacher has shown
 IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
 TRAINED = 0.1  # likewise, a teacher is trained no further
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
@@ -71,9 +73,11 @@ class Search:
         arms = self._imitations(Teacher(given, given, arena.env), budget) if given.has_else else []
         if teacher:
             arms += self._imitations(teacher, budget)
-        share = GLANCE if arms or given.task.actions.is_enumerated else DIRECT
+        is_enumerated = given.task.actions.is_enumerated
+        share = GLANCE if arms or is_enumerated else DIRECT
         arms = self._with_direct_search(arms, seen, budget.part(share))
-        if train and not self._is_ideal and (trained := self._trained(train, arms, budget.part(TRAIN))):
+        training = budget.part(*(LONG_TRAINING if is_enumerated else TRAINING))
+        if train and not self._is_ideal and (trained := self._trained(train, arms, training)):
             arms += self._imitations(trained, budget)
         arm = self._halved(arms, budget)
 
@@ -114,7 +118,6 @@ class Search:
 
     def _trained(self, train: Trainer, arms: list[Arm], budget: Budget) -> Teacher | None:
         """A teacher of our own, unless it falls well short of direct search. Halfway may be far enough."""
-        budget = budget.part(1, TRAINING_STEPS)
         for share, needed in ((0.5, PROMISING), (1.0, HOPELESS)):
             self._arena.report("training a teacher")
             part = budget.part(share)
@@ -141,11 +144,18 @@ class Search:
             start = imitation(workshop, teacher, lessons, rules, horizon, part)
             arms.append(imitation_arm(workshop, start, shown))
             self.best = self.best or start
-        if teacher.task.actions.is_enumerated:
+        if teacher.task.actions.is_enumerated and self._wants_boxes(teacher, arms, whole.part(COMPARE / 2)):
             given = self._given
             limits = RuleList(given.task.with_past() if self._past else given.task, (), given.vetoes.lines)
             arms.append(BoxArm(workshop, limits, teacher, shown, whole.part(BOXES if sizes else 2 * BOXES)))
         return arms
+
+    def _wants_boxes(self, teacher: Teacher, arms: list[Arm], budget: Budget) -> bool:
+        """With no rule to spare beyond one for each action, they seldom beat slanted rules that are doing well."""
+        if not arms or self._workshop.terms.cases or self._max_rules > len(teacher.task.actions):
+            return True
+        theirs, ours = self._standings([teacher, arms[0].best.policy], budget).gains
+        return bool(ours < PROMISING * theirs)
 
     def _halved(self, arms: list[Arm], budget: Budget) -> Arm:
         """Successive halving (Jamieson and Talwalkar, 2016). The best of each kind of start gets a first round."""
