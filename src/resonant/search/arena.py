@@ -61,6 +61,7 @@ class Arena:
         self.whole = self.limit = Budget(self.meter, inf)
         self.stage = ""
         self.longest = 0  # of all episodes so far
+        self.shortest = inf  # likewise, of those that were not cut short
         self.best_reward = -inf  # likewise, for one step
         self.stake = 0.0  # the return that one failed episode may cost
         self.is_masked = False  # whether the task has given an action mask
@@ -74,6 +75,11 @@ class Arena:
         seconds = inf if seconds is None else seconds - (monotonic() - self.meter.started)
         self.whole = self.limit = Budget(self.meter, max(steps - self.meter.steps, 1e-9), max(seconds, 1e-9))
         return self.whole
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether every episode has been as long as the others."""
+        return self.shortest == self.longest
 
     def seeds(self, count: int) -> list[int]:
         return self.rng.integers(2**31, size=count).tolist()
@@ -114,6 +120,7 @@ class Arena:
                 raise Exhausted
             episodes += played
         self.longest = max([self.longest, *(len(episode.rewards) for episode in episodes)])
+        self.shortest = min([self.shortest, *(len(each.rewards) for each in episodes if len(each.rewards) < horizon)])
         self.best_reward = max([self.best_reward, *(max(episode.rewards) for episode in episodes)])
         self.is_masked = self.is_masked or any(mask is not None for each in episodes for mask in each.masks[:1])
         self.report()

@@ -23,7 +23,7 @@ WIDEST = 3.0  # the most that sigma may grow to: beyond it, every action is at a
 RETREAT = 0.6  # the factor on all moves, after a generation in which they did great harm
 RETREATS = 2  # first generations that may lead to that; on a chaotic task, even the smallest move seems to
 HORIZON_STEP = 1.5  # the ratio between the horizons that are tried
-FIRST_HORIZON = 250  # for a search from nothing, whose first candidates are told apart at a glance
+FIRST_HORIZON = 300  # for a search from nothing, whose first candidates are told apart at a glance
 # The rank correlation with whole episodes that a horizon must keep: at first, and once small differences matter.
 FIRST_AGREEMENT, AGREEMENT = 0.75, 0.88
 AUDIT = 3  # steps of shortened episodes for each step of whole ones
@@ -179,6 +179,8 @@ class Evolution:
     def _least_horizon(self, episodes: list[Episode]) -> float:
         """Where many episodes end of themselves, how they end is what there is to learn, so it must be seen."""
         least = CAREFUL_HORIZON if self._careful or self._arena.is_deterministic else SHORTEST_HORIZON
+        if self._arena.is_timed:  # then a good start, with nothing after it, could pass for good play
+            return max(least, self._arena.longest / 3.5)
         ends = [len(each.rewards) for each in episodes if len(each.rewards) < self._arena.longest]
         return max(least, HORIZON_STEP * float(np.quantile(ends, 0.75))) if len(ends) > len(episodes) / 3 else least
 
