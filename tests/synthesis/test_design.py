@@ -9,7 +9,10 @@ import resonant
 from resonant import RuleList
 from resonant.rules.rule import Rule
 from resonant.synthesis.climbing import Candidate
+from resonant.synthesis.draft import Draft
 from resonant.synthesis.result import DesignedList
+from resonant.synthesis.terms import Terms
+from resonant.synthesis.writing import written
 from resonant_cli.main import main
 from tank import NAMES, Tank, exact
 from toy_tasks import Noise
@@ -190,3 +193,14 @@ def test_an_else_that_never_decides_goes_without_changing_a_decision(text, expec
     result = DesignedList.of(Candidate(policy), is_masked=False)
     assert [*map(result.line, result.rules)] == expected
     assert not result.check() and not result.differences(policy)
+
+
+def test_a_slope_that_is_a_rounding_error_is_not_written():
+    task, rng = RuleList.parse("ELSE flow = 0", Tank(), **NAMES).task, np.random.default_rng(0)
+    states = rng.uniform(0, 1, (200, len(task.features)))
+    terms = Terms.of(task, states)
+    draft = Draft.blank(terms, [0], 1)
+    weights = np.zeros(len(terms))
+    weights[[0, -1]] = 3e-15, 0.3
+    policy = written(draft.with_weights(weights), terms.of_variables(states))
+    assert policy.line(policy.rules[0]) == "ELSE flow = 0.3"

@@ -99,6 +99,7 @@ def _test(draft: Draft, row: int, where: Locality, slack: float) -> Test:
 def _law(draft: Draft, row: int, where: Locality, slack: float, is_category: bool) -> Formula:
     weights, basis, actions = draft.weights[row], draft.bases[row], draft.terms.task.actions
     spread = np.sqrt(max(weights @ where.covariance @ weights, 0))
+    spread *= spread > 1e-9 * where.scale  # a constant whose slopes are mere rounding errors needs no more digits
     terms, offset = _rounded(
         draft, *_with_error_first(basis, coefficients(basis, weights), where), where, slack * (spread or where.scale)
     )
