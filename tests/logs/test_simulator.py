@@ -94,3 +94,12 @@ def test_a_set_point_jumps_as_often_as_in_the_log_and_is_given_in_a_forecast():
     targets = [env.reset(seed=0)[0][1], *(env.step([50.0])[0][1] for _ in range(2000))]
     assert 25 < np.count_nonzero(np.diff(targets)) < 55 and set(targets) <= set(frame.target)
     assert env.forecast(log)[:, 1].tolist() == frame.target.tolist()
+
+
+def test_a_log_and_what_is_no_log_are_told_apart(log):
+    with pytest.raises(ValueError, match="read_log"):
+        log.simulator().forecast(stepped_heater(40))
+    with pytest.raises(ValueError, match="an agent or a rule list"):
+        log.estimate(lambda _: 0)
+    with pytest.raises(ValueError, match=r"pass log\.simulator"):
+        resonant.SoftFalcon(log)

@@ -25,6 +25,8 @@ class Log(Rows):
 
     def estimate(self, policy: Policy, max_episode_steps: int | None = None, seed: int = 0) -> Estimate:
         """What a policy may be expected to return, beside the logged controller; or why the log cannot tell."""
+        if not isinstance(policy, Policy):
+            raise ValueError(f"estimate needs an agent or a rule list, not {type(policy).__name__}")
         return estimate(self.simulator(max_episode_steps), policy, seed)
 
     @cached_property

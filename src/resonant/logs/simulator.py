@@ -102,6 +102,8 @@ class Simulator(gymnasium.Env):
 
     def forecast(self, log: Rows) -> np.ndarray:
         """Rows x features: a run with no noise under the log's actions, from the first row of each unbroken stretch."""
+        if not isinstance(log, Rows):
+            raise ValueError(f"forecast needs a log, not {type(log).__name__}; make one with resonant.read_log")
         rows, dynamics = log.table_of(self.log.columns), self.identified.dynamics
         memories = memories_at(dynamics, rows, log.starts, log.stretches[:, 0])
         nothing_given, stream = np.zeros(self._count, bool), random_stream(0)

@@ -102,6 +102,7 @@ def make(env: Env, **more: Any) -> tuple[gymnasium.Env, Source | None]:
     if not isinstance(env, str | Source):
         is_old = hasattr(env, "step") and hasattr(env, "reset")
         fix = "; derive it from gymnasium.Env, or wrap an old Gym task with Shimmy" if is_old else ""
+        fix = "; for a log, pass log.simulator()" if hasattr(env, "simulator") else fix
         raise ValueError(f"the environment must be an id or a gymnasium.Env, not {type(env).__name__}{fix}")
     source = Source(env) if isinstance(env, str) else env
     instance, (module, colon, _) = source.make(**more), source.id.rpartition(":")
