@@ -45,7 +45,7 @@ class Trial(NamedTuple):
 
     mean: float
     deviation: float  # of the true mean about that one: from the model, and from the few starts that the log has
-    unsupported: float  # the share of steps
+    unsupported: float  # the share of steps, under the median member: one that goes astray shows in the deviation
     unfinished: float  # the share of episodes that ran into the simulator's limit
 
     @property
@@ -57,9 +57,9 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
     """`new_actor` is given each episode's seed."""
     simulator, rng = copy(simulator), np.random.default_rng(seed)
     runner, returns = Runner(task, simulator, simulator.max_episode_steps), []
-    unsupported = unfinished = errors = 0
+    shares, unfinished, errors = [], 0, 0.0
     for simulator.member in range(MEMBERS):
-        totals, first = list[float](), runner.steps
+        totals, first, unsupported = list[float](), runner.steps, 0
         while len(totals) < FEWEST_EPISODES or (len(totals) < EPISODES and runner.steps - first < STEPS):
             episode_seed, total = int(rng.integers(2**31)), 0.0
             for now, _ in runner.moments(new_actor(episode_seed), episode_seed):
@@ -69,6 +69,7 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
             totals.append(total)
             unfinished += not now.terminated
         returns.append(totals)
+        shares.append(unsupported / (runner.steps - first))
     # A one-way analysis of variance: the members' disagreement is what luck does not explain.
     means, count = [np.mean(each) for each in returns], sum(map(len, returns))
     luck = np.mean([np.var(each, ddof=1) for each in returns])
@@ -76,7 +77,7 @@ def try_out(simulator: Simulator, task: Task, new_actor: Callable[[int], Actor],
     starts = len(simulator.log.episodes) if simulator.is_episodic else inf
     # A policy that lingers meets the same error in the reward again and again, so those errors simply add up.
     deviation = errors / count + sqrt(disagreement + luck / count + luck / starts)
-    return Trial(float(np.mean(means)), deviation, unsupported / runner.steps, unfinished / count)
+    return Trial(float(np.mean(means)), deviation, float(np.median(shares)), unfinished / count)
 
 
 def try_the_usual(simulator: Simulator, behaviour: Behaviour, seed: int) -> Trial | None:
