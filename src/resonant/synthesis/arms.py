@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +23,7 @@ BOLD = Style(sigma=1.0, careful=False, ridge=1.0)  # suits gaits and switching, 
 POLISHING = Style(sigma=0.12)  # after an imitation that is good already
 VENTURING = Style(sigma=0.3, careful=False, ridge=0.1)  # after one that has far to go
 EPISODES = 300  # that two searches from nothing need between them
+SWITCHING = BOLD._replace(sigma=3.0)
 REFINING, MORE_REFINING, SHRINKING = 0.52, 0.75, 0.62  # shares of the budget that is left
 LONG = 500  # steps of an episode
 KEPT_BONUS = 0.05  # the share of a reward for staying alive that still counts, in case there is no other
@@ -153,10 +155,16 @@ def direct_arms(workshop: Workshop, seen: list[Episode], budget: Budget) -> list
         styles = [GENTLE._replace(baseline=baseline), GENTLE]
     elif budget.left < EPISODES * np.mean([len(episode.rewards) for episode in seen]):
         styles = styles[1:]  # too few to tell two apart; and where even random play lasts, boldness is safe
-    arms = []
+    # In long episodes with nothing to end them, a constant lets a search settle in a pose after one good move.
+    # Without one, a law can only keep moving.
+    arena, arms = workshop.arena, []
+    if arena.is_timed and arena.longest > LONG and actions.is_free.all() and not (actions.low + actions.high).any():
+        styles[-1] = SWITCHING
     for style in styles:
         choices = rng.permutation(len(actions))[: sizes[-1]].tolist() if actions.is_enumerated else []
         draft = Draft.blank(terms, varying(terms, inputs), len(choices) or 1, choices)
+        if style is SWITCHING and draft.freedom > len(draft.bases):
+            draft = replace(draft, bases=tuple(basis[:, :-1] for basis in draft.bases))
         start = workshop.candidate(draft, inputs)._replace(draft=draft)  # with the rules that are idle so far
         arms.append(FormulaArm(workshop, "direct", start, style))
     return arms

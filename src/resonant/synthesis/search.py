@@ -13,13 +13,13 @@ from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.budget import Budget
 from resonant.search.race import race, ranking
-from resonant.synthesis.arms import LONG, Arm, direct_arms, imitation_arm
+from resonant.synthesis.arms import Arm, direct_arms, imitation_arm
 from resonant.synthesis.boxes.arm import BoxArm
 from resonant.synthesis.climbing import Candidate, Workshop
 from resonant.synthesis.draft import settings
 from resonant.synthesis.fitting import ROWS, sizes_to_try
 from resonant.synthesis.shrinking import smallest_as_good
-from resonant.synthesis.survey import RandomPlay, luck, survey
+from resonant.synthesis.survey import RandomPlay, survey
 from resonant.synthesis.teacher import Teacher, imitation
 from resonant.synthesis.terms import Terms
 from resonant.synthesis.writing import COARSE
@@ -39,8 +39,6 @@ TRAINED = 0.1  # likewise, a teacher is trained no further
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
 PROMISING = 0.75  # likewise, for a teacher halfway through its training, and an arm that will not go far
 CLOSE = 0.9  # likewise, for a second round of halving
-SLIGHT = 7  # times the luck in a return of random play
-RESTARTS = 3  # further searches from nothing, while the best gain is slight: about half of them find a gait
 TRAPPED = 20  # an arm's episodes are suspect if another's are this many times as long
 
 Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
@@ -81,9 +79,6 @@ class Search:
         training = budget.part(*(LONG_TRAINING if is_enumerated else TRAINING))
         if train and not self._is_ideal and (trained := self._trained(train, arms, training)):
             arms += self._imitations(trained, budget)
-        for _ in range(RESTARTS):
-            if all(arm.kind == "direct" for arm in arms) and self._is_slight(max(self._gains.values(), default=inf)):
-                arms = self._with_direct_search(arms[:1], seen, budget.part(DIRECT))
         arm = self._halved(arms, budget)
 
         arena.report("refining on the real return")
@@ -100,11 +95,6 @@ class Search:
         if best.draft:
             rounder = self._workshop.candidate(best.draft, best.inputs, slack=COARSE)
             self.best = smallest_as_good(self._workshop, [rounder, best], budget)
-
-    def _is_slight(self, gain: float) -> bool:
-        """Whether it may come from a good first move alone, in episodes that are long and never end early."""
-        arena = self._arena
-        return arena.is_timed and arena.longest > LONG and gain < SLIGHT * luck(self._workshop.random_play)
 
     def _with_direct_search(self, arms: list[Arm], seen: list[Episode], budget: Budget) -> list[Arm]:
         if arms:
@@ -134,8 +124,6 @@ class Search:
             self.teacher = Teacher(train(part.part(1 - CHECK)), self._given, self._arena.env)
             if arms:
                 _, (theirs, ours), shortfall = self._standings([self.teacher, arms[0].best.policy], part)
-                if self._is_slight(theirs) and not self._given.task.actions.is_enumerated:
-                    return None
                 if theirs < needed * ours or shortfall < TRAINED * max(theirs, ours):
                     return self.teacher if theirs > HOPELESS * ours else None
         return self.teacher

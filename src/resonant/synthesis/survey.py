@@ -32,12 +32,6 @@ def survey(arena: Arena, limits: Policy, budget: Budget) -> list[Episode]:
     return episodes + arena.watch(RandomPlay(limits, arena.rng), budget)
 
 
-def luck(episodes: list[Episode]) -> float:
-    """The spread that returns would have if each step's reward were drawn afresh."""
-    rewards = [reward for episode in episodes for reward in episode.rewards]
-    return float(np.std(rewards) * np.sqrt(len(rewards) / len(episodes)))
-
-
 def usual_reward(episodes: list[Episode]) -> float:
     """For one more step of random play; 0 where every episode is as long as the others, and so it cannot matter."""
     if len({len(episode.rewards) for episode in episodes}) == 1 and len(episodes[0].rewards) > 1:
