@@ -1,6 +1,6 @@
 """SoftFalcon's greedy returns on the field tasks and on MuJoCo, with one set of defaults. It needs the `field` extra.
 
-python benchmarks/field_returns.py [tuned|held-out] [--seeds N] [--first-seed N] [--only NAME]... [--jobs N]
+python benchmarks/field_returns.py [tuned|held-out] [--seeds N] [--first-seed N] [--only NAME]... [--times F]
 """
 
 import argparse
@@ -83,12 +83,16 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=300, help="the defaults were tuned on lower seeds")
     parser.add_argument("--only", action="append", help="a task's name")
+    parser.add_argument("--times", type=float, help="stop at this multiple of each budget")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     resonant.SoftFalcon("Pendulum-v1", seed=0).learn(300)  # so that no row's time includes compiling
     print("| Task | Goal" + " | Steps | Median (worst)" * 2 + " | Seeds at goal | CPU s |\n" + "|---" * 8 + "|")
     for row in SUITES[options.suite]:
         if row.task in (options.only or [row.task]):
+            if options.times:
+                budget = round(row.steps[1] * options.times)
+                row = row._replace(steps=(min(row.steps[0], budget // 2), budget))
             report(row, range(options.first_seed, options.first_seed + options.seeds), options.jobs)
 
 
