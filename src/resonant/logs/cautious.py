@@ -45,10 +45,15 @@ class TetheredSimulator(Simulator):
         log, rewards = plain.log, plain.log.checked_rewards()
         longest = LONGER * np.median(np.diff(log.episodes)) if plain.is_episodic else np.inf
         super().__init__(log, plain.identified, int(min(plain.max_episode_steps, longest)))
+        self._paid = 0.0  # in this episode
         self._behaviour, self._cost = behaviour, TETHER * (np.abs(rewards[~log.terminated]).mean() or rewards.std())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         state = self._row[: self._count].copy()
         observation, reward, terminated, truncated, info = super().step(action)
-        reward -= self._cost * self._behaviour.departure(state, self._row[self._count :])
+        cost = self._cost * self._behaviour.departure(state, self._row[self._count :])
+        self._paid = cost + (self._paid if self._steps > 1 else 0)
+        if terminated:  # the steps that are left cost as those before did, or ending early would be a way out
+            cost += self._paid / self._steps * (self.max_episode_steps - self._steps)
+        reward -= cost
         return observation, reward, terminated, truncated, info
