@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from resonant.synthesis import session
 from resonant_cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -15,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(session, "MOST_STEPS", 30_000)  # a default design would take too long here
     namespace, commands = {}, 0
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S):
         if language == "python":
