@@ -19,7 +19,7 @@ def print_table(title: str, heads, rows) -> None:
 
 def learning(options: argparse.Namespace) -> None:
     tasks, theirs = list(time_to_solve.THRESHOLDS), range(options.peer_seeds)
-    seeds = {"ppo": theirs, "dqn": theirs, "soft-falcon": range(9000, 9005)}
+    seeds = dict.fromkeys(options.peer, theirs) | {"soft-falcon": range(9000, 9005)}
     jobs = [(name, task, seed) for task in tasks[::-1] for name in seeds for seed in seeds[name]]
     results = dict(zip(jobs, run_all(time_to_solve.run, jobs, jobs=options.jobs), strict=True))
     rows, ratios = [], {"seconds": [], "steps": []}
@@ -33,9 +33,11 @@ def learning(options: argparse.Namespace) -> None:
                 f"{middle['seconds']:.3g} s, {middle['steps'] / 1000:.1f}k" + f" ({missed} unsolved)" * bool(missed)
             )
         for measure, column in ratios.items():
-            column.append(min(medians["dqn"][measure], medians["ppo"][measure]) / medians["soft-falcon"][measure])
+            column.append(min(medians[peer][measure] for peer in options.peer) / medians["soft-falcon"][measure])
         rows.append([task, *cells, *(f"{column[-1]:.1f}x" for column in ratios.values())])
-    rows.append(["Geometric mean", "", "", "", *(f"{geometric_mean(column):.1f}x" for column in ratios.values())])
+    rows.append(
+        ["Geometric mean", *[""] * len(seeds), *(f"{geometric_mean(column):.1f}x" for column in ratios.values())]
+    )
     print_table("CPU time and steps to a solved task", ["Task", *seeds, "Less time", "Fewer steps"], rows)
 
 
@@ -72,6 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run (default: all)")
     parser.add_argument("--jobs", type=int, help="learning runs at a time, one thread each (default: one a core)")
     parser.add_argument("--peer-seeds", type=int, default=3, help="runs of each peer on each task (default: 3)")
+    parser.add_argument("--peer", nargs="+", choices=("ppo", "dqn"), default=("ppo", "dqn"), help="default: both")
     options = parser.parse_args()
     for name in options.only:
         SECTIONS[name](options)
