@@ -145,7 +145,7 @@ def main() -> None:
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=300)
+    parser.add_argument("--first-seed", type=int, default=400)
     parser.add_argument("--only", action="append", choices=ROWS | HELD_OUT)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # the simulators' own, about their spaces
