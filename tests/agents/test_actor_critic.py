@@ -195,7 +195,7 @@ def test_a_change_is_noticed_and_only_then():
     agent = SoftFalcon(heater(noise=0.02), seed=9, updates=0.2).learn(6000)
     assert agent.changes == 0
     agent.env = Toy(Box(295, 305, (1,)), lambda state, action, _: -(((action[0] - 300 + 2 * state[0]) / 5) ** 2) - 1)
-    agent.learn(4000)
+    agent.learn(8000)
     assert agent.changes == 1
     assert np.abs(agent.predict(STATES)[0][:, 0] - 300 + 2 * STATES[:, 0]).mean() < 0.5
 
