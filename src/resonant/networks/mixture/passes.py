@@ -13,8 +13,9 @@ from numpy import float32
 
 from resonant.compiled import kernel
 
-fast = kernel(fastmath=True, no_cpython_wrapper=True)
-loops = kernel(fastmath=True, no_cpython_wrapper=True, _nrt=False)  # counts no references, as it allocates nothing
+# Inlined, or a first run and a cached one would call copies that round differently, and one seed give two results.
+fast = kernel(fastmath=True, no_cpython_wrapper=True, forceinline=True)
+loops = kernel(fastmath=True, no_cpython_wrapper=True, forceinline=True, _nrt=False)  # these allocate nothing
 
 CHOICE = 0  # a category's first row; its laws follow
 MOMENTUM, SMOOTHING = 0.9, 0.995  # Adam's two decays; the second is short, as errors shrink and grow quickly
@@ -30,7 +31,7 @@ class Weights(NamedTuple):
     whitening: np.ndarray  # input x input, symmetric; or empty for none
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, forceinline=True)
 def forward(weights: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each category's activation and laws (field x category x row x batch), and the outputs of each field."""
     fields, categories, rows, inputs = weights.shape

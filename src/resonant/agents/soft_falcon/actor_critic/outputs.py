@@ -59,7 +59,7 @@ def best_score(table: np.ndarray, first: int, scores: np.ndarray, column: int, f
     return best
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, forceinline=True)
 def wish(
     weights: np.ndarray,
     inputs: np.ndarray,
