@@ -6,7 +6,6 @@ import pickle
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ import pytest
 import resonant
 from resonant import training
 from resonant.agents import AGENTS, agent_type
+from resonant.interrupts import Guard
 from resonant.storage import files
 from toy_tasks import Doors
 
@@ -25,14 +25,15 @@ def kind(request):
     return agent_type(request.param)
 
 
-@contextmanager
-def interrupted_after(seconds):
+def interrupt(work, after):
+    """The timer repeats, since Python swallows an interrupt that lands in a finaliser."""
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-            yield
+            signal.setitimer(signal.ITIMER_REAL, after, 10)
+            work()
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
 
 
@@ -49,8 +50,7 @@ def test_an_interrupt_at_any_moment_leaves_a_model_that_decides_as_the_agent_doe
         agent.save(path)
         states = agent.seen.states[:200].copy()
         by_steps = {agent.steps: decisions(agent, states)}  # the old file stays if no step is taken
-        with interrupted_after(delay):
-            resonant.train(agent, 10**9, out=path)
+        interrupt(lambda: resonant.train(agent, 10**9, out=path), delay)
         by_steps.setdefault(agent.steps, decisions(agent, states))
         assert (saved := resonant.load(path)).steps == agent.steps and decisions(saved, states) == by_steps[agent.steps]
     assert [each.name for each in tmp_path.iterdir()] == ["model"]
@@ -58,14 +58,31 @@ def test_an_interrupt_at_any_moment_leaves_a_model_that_decides_as_the_agent_doe
 
 
 @posix_only
+def test_an_interrupt_while_handlers_are_being_swapped_leaves_them_as_they_were():
+    guard, handler = Guard(), signal.getsignal(signal.SIGINT)
+
+    def swap():
+        while True:
+            with guard:
+                guard.release()
+
+    for delay in np.random.default_rng(0).uniform(5e-5, 1e-4, 1000):
+        interrupt(swap, delay)
+        assert signal.getsignal(signal.SIGINT) is handler
+
+
+@posix_only
 def test_an_interrupt_in_a_loop_of_the_users_own_leaves_the_agent_whole(kind):
     rng = np.random.default_rng(0)
     agent = kind("Taxi-v4", seed=0).learn(300)
+
+    def loop():
+        while True:
+            agent.act(int(rng.integers(500)))
+            agent.observe(-1.0, int(rng.integers(500)), False, False)
+
     for delay in rng.uniform(0.0001, 0.001, 40):
-        with interrupted_after(delay):
-            while True:
-                agent.act(int(rng.integers(500)))
-                agent.observe(-1.0, int(rng.integers(500)), False, False)
+        interrupt(loop, delay)
         assert copy.copy(agent).steps == agent.steps
 
 
