@@ -38,7 +38,7 @@ class Learner(AdvisedPolicy, Generic[S]):
 
     @abstractmethod
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> Action:
-        """The action to take while training."""
+        """The action to take while training. A signal may stop it anywhere, so it changes only exploration's state."""
 
     @abstractmethod
     def _update(self, transition: Transition) -> None:

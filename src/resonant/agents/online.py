@@ -12,7 +12,7 @@ from resonant.agents.learner import Learner, S
 from resonant.experience.collector import Collector
 from resonant.experience.history import History
 from resonant.experience.runner import TimeStep, checked_reward
-from resonant.experience.transitions import Transition
+from resonant.experience.transitions import Transition, new_tuple
 from resonant.messages import positive_number, whole_number
 
 
@@ -30,11 +30,10 @@ class OnlineLearner(Learner[S]):
         """The action to take now, exploring where little is known. Report what came of it with `observe`."""
         collector, state = self._collector, self.task.features.encode(observation)
         collector.check_whole()
-        with collector.guard:
-            if collector.course.runner is not None:  # the episode that `learn` left unfinished is not the caller's
-                collector.abandon(self, collector.course)
-            collector.arrive(self, collector.course, state, self.flags(action_masks))
-            return self.task.actions.decode(collector.select(self, collector.course))
+        if collector.course.runner is not None:  # the episode that `learn` left unfinished is not the caller's
+            collector.abandon(self, collector.course)
+        collector.arrive(self, collector.course, state, self.flags(action_masks))
+        return self.task.actions.decode(collector.select(self, collector.course))
 
     def observe(
         self,
@@ -52,9 +51,9 @@ class OnlineLearner(Learner[S]):
             raise ValueError("there is no step to learn from; call act(observation) before each observe")
         done = None if action is None else self.task.actions.encode(action)
         state, flags = self.task.features.encode(next_observation), self.flags(action_masks)
-        result = TimeStep(state, flags, checked_reward(reward), bool(terminated), bool(truncated), {})
+        result = state, flags, checked_reward(reward), bool(terminated), bool(truncated), {}, False
         with collector.guard:
-            collector.record(self, collector.course, result, done)
+            collector.record(self, collector.course, new_tuple(TimeStep, result), done)
 
     def learn(
         self,

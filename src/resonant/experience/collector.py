@@ -10,10 +10,9 @@ import numpy as np
 from resonant.experience.history import History, SeenStates
 from resonant.experience.runner import Runner, TimeStep
 from resonant.experience.training_env import TrainingEnv
-from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition
+from resonant.experience.transitions import ADVISED, OWN, WATCHED, Action, Transition, new_tuple
 from resonant.experience.vector import VectorRunner
 from resonant.interrupts import Guard
-from resonant.rules.frame import Frame
 from resonant.rules.policy import GREEDY
 from resonant.spaces.source import is_vector
 
@@ -38,15 +37,6 @@ class Course:
     total: float = 0.0
     length: int = 0
     rollout: list[Transition] | None = None  # where there are several, steps wait here to be learnt from in a row
-
-    def next_frame(self, learner: Learner, done: Action | None) -> Frame:
-        """A frame for the next state. This one is kept, in case that state is refused."""
-        if self.frame.program is not learner._advice.program:
-            self.catch_up(learner, required=False)
-        frame = self.frame.copy()
-        if done is not None:
-            frame.remember(done)
-        return frame
 
     def catch_up(self, learner: Learner, required: bool) -> None:
         """Lines were inserted or withdrawn within the episode, and bind from the very next action."""
@@ -76,7 +66,7 @@ class Collector:
         try:
             while True:
                 if course.state is None or course.runner is None:
-                    while is_vector(learner.task.env):
+                    while learner.task.env is not None and is_vector(learner.task.env):
                         yield from self._run_vector(learner, VectorRunner(learner.task, learner.task.env))
                     runner, start = self.env.start(learner.task, *self._seed(learner))
                     self.arrive(learner, course, start.state, start.mask)
@@ -111,13 +101,15 @@ class Collector:
     def _seed(self, learner: Learner) -> tuple[int, bool]:
         """A seed for the next episode, and whether it is needed, because two episodes are to share it."""
         advice, is_paired = learner._advice, learner._pairs_episodes
-        if not (advice.is_control or (is_paired and len(self.history.returns) % 2)):
+        if not ((is_control := advice.is_control) or (is_paired and len(self.history.returns) % 2)):
             self.episode_seed = (self._first_seed + self.steps) % 2**31  # some tasks take no larger seed
-        return self.episode_seed, is_paired or advice.is_trial or advice.is_control
+        return self.episode_seed, is_paired or is_control or advice.is_trial
 
     def arrive(self, learner: Learner, course: Course, state: np.ndarray, mask: Any) -> None:
         goes_on = course.state is not None
-        frame = course.next_frame(learner, course.action) if goes_on else learner.frame()
+        if goes_on and course.frame.program is not learner._advice.program:
+            course.catch_up(learner, required=False)
+        frame = course.frame.after(course.action) if goes_on else learner.frame()
         state, allowed = frame.sense(state, mask)
         if goes_on and (course.action is not None or state.tobytes() != course.state.tobytes()):
             with self.changing():
@@ -127,22 +119,20 @@ class Collector:
         course.action = course.runner = None
 
     def select(self, learner: Learner, course: Course) -> Action:
-        advice, guard = learner._advice, self.guard
+        advice = learner._advice
         if course.frame.program is not advice.program:
             course.catch_up(learner, required=True)
         frame = course.frame
-        rule = advice.match(frame) if advice.in_force else -1
-        advised = frame.action() if rule >= 0 else None
-        if rule >= 0 and advice.binds(rule, course.is_first):
-            action, course.origin = advised, ADVISED
-        elif rule >= 0 and advice.trials.is_exam:
+        if not advice.in_force or (rule := advice.match(frame)) < 0:
+            action, course.origin = frame.nearest(learner._choose(course.state, course.allowed)), OWN
+        elif advice.binds(rule, course.is_first):
+            action, course.origin = frame.action(), ADVISED
+        elif advice.trials.is_exam:
+            advised = frame.action()
             action, course.origin = frame.nearest(learner._greedy(course.state, course.allowed, GREEDY)), OWN
             advice.note_choice(rule, learner.task.actions.distance(action, advised))
         else:
-            guard.is_held = True
-            wish = learner._choose(course.state, course.allowed)
-            guard.release()
-            action, course.origin = frame.nearest(wish), OWN
+            action, course.origin = frame.nearest(learner._choose(course.state, course.allowed)), OWN
         course.action = action
         return action
 
@@ -151,12 +141,14 @@ class Collector:
         state, mask, reward, terminated, truncated, _, _ = result
         ended, advice, guard = terminated or truncated, learner._advice, self.guard
         action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
-        frame, success = course.next_frame(learner, action), ended and result.success
+        if course.frame.program is not advice.program:
+            course.catch_up(learner, required=False)
+        frame, success = course.frame.after(action), ended and result.success
         state, allowed = frame.sense(state, mask, not ended)
         step = (course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin)
         guard.is_held = True
         if course.rollout is None:
-            learner._update(tuple.__new__(Transition, step))  # twice as quick as its own constructor
+            learner._update(new_tuple(Transition, step))
         else:
             course.rollout.append(Transition(*step))
         if advice.in_force and course.is_first:

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from resonant.experience.transitions import Action
+from resonant.experience.transitions import Action, new_tuple
 from resonant.messages import whole_number
 from resonant.spaces.features import MAX_MAGNITUDE
 from resonant.spaces.source import is_vector, time_limit
@@ -17,6 +17,7 @@ from resonant.spaces.task import Task
 
 STEP_CAP = 10_000  # for an episode of a task that states no limit of its own
 RAISED_BY_ENVIRONMENT = "This was raised by the environment."  # a note on such an exception
+_PAIR, _INFO = (tuple, list), (dict, type(None), Mapping)  # what a reset may return, the quickest to test first
 
 Actor = Callable[[np.ndarray, Any], Action]  # from a state and its mask to an action, for one episode
 Ending = Literal["terminated", "truncated", "capped"]  # the last is by our cap, which the task knows nothing of
@@ -93,10 +94,10 @@ class Reader:
         elif (mask := info.get("action_mask")) is not None:
             mask = self._flags(mask)
         capped = length >= self.cap and not (terminated or truncated)
-        if type(reward) is not float or not abs(reward) <= MAX_MAGNITUDE:
+        if type(reward) is not float or not -MAX_MAGNITUDE <= reward <= MAX_MAGNITUDE:
             reward = checked_reward(reward)
-        fields = state, mask, reward, bool(terminated), bool(truncated) or capped, info or {}, capped
-        return tuple.__new__(TimeStep, fields)  # twice as quick as its own constructor
+        terminated, truncated = True if terminated else False, True if truncated else capped  # noqa: SIM210, for speed
+        return new_tuple(TimeStep, (state, mask, reward, terminated, truncated, info or {}, capped))
 
     def _mask(self, observation: Any, info: Any, mask: Any) -> Any:
         """Every mask that the task gives is obeyed."""
@@ -138,7 +139,7 @@ class Runner:
             mask = self._masks() if self._masks else None
         except Exception as error:
             raise _from_environment(error)  # noqa: B904
-        if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+        if not (isinstance(result, _PAIR) and len(result) == 2 and isinstance(result[1], _INFO)):
             raise _old_interface("reset must return (observation, info)")
         self.length = 0
         return self._read(result[0], 0.0, False, False, result[1], mask, 0)
@@ -210,7 +211,7 @@ def step_cap(task: Task | None, max_episode_steps: int | None, has_limit: bool) 
 
 def checked_reward(reward: Any) -> float:
     try:
-        value = float(reward if isinstance(reward, float | int) else np.asarray(reward, float).item())
+        value = float(reward if isinstance(reward, (float, int)) else np.asarray(reward, float).item())
     except (TypeError, ValueError, OverflowError):
         value = nan
     if not abs(value) <= MAX_MAGNITUDE:

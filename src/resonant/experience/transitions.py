@@ -10,6 +10,10 @@ Action = Any  # an index where a task's actions are enumerated, and otherwise an
 OWN, ADVISED, WATCHED = range(3)
 
 
+# `new_tuple(SomeNamedTuple, fields)` is twice as quick as the class's own constructor, which counts at every step.
+new_tuple = tuple.__new__
+
+
 class Transition(NamedTuple):
     """Its arrays are handed over for keeps: nobody writes to them afterwards."""
 

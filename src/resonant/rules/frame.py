@@ -39,6 +39,13 @@ class Frame:
     def copy(self) -> Frame:
         return Frame(self.program, self.values.copy())
 
+    def after(self, done: Action | None) -> Frame:
+        """A frame for the next state. This one is kept, in case that state is refused."""
+        frame = self.copy()
+        if done is not None:
+            frame.remember(done)
+        return frame
+
     def step(self, state: np.ndarray, flags: np.ndarray | None = None) -> Action:
         """The action of a list that runs alone."""
         program, values = self.program, self.values
@@ -211,6 +218,9 @@ class PlainFrame:
         self.program, self._task = program, program.task
 
     def copy(self) -> Self:
+        return self
+
+    def after(self, done: Action | None) -> Self:
         return self
 
     def sense(self, state: np.ndarray, flags: np.ndarray | None, required: bool = True) -> tuple[np.ndarray, Any]:

@@ -100,7 +100,9 @@ class Features:
         self._type = np.dtype(kinds.pop()) if is_flat and kinds in ({"float32"}, {"float64"}) else None
         # Where there are only a few states, looking one up is three times as quick as checking it again.
         few = prod(each.high - each.low + 1 if each.kind == "category" else inf for each in features) <= FEW_STATES
-        self._known: dict[tuple[Any, ...], np.ndarray] | None = {} if few else None
+        array = flat if few and isinstance(flat, Array) else None
+        self._known: dict[bytes, np.ndarray] = {}
+        self._known_type, self._known_shape = (np.dtype(array.dtype), array.shape) if array else (None, None)
 
     def __len__(self) -> int:
         return len(self._features)
@@ -125,10 +127,9 @@ class Features:
         """The state: a new float64 vector, every number of which has been checked."""
         if self._type is not None and (usual := self.encode_usual(observation)) is not None:
             return usual
-        if self._known is None or type(observation) is not np.ndarray or observation.dtype.hasobject:
+        if type(observation) is not np.ndarray or observation.dtype is not self._known_type:
             return self._encode(observation)
-        key = observation.dtype, observation.shape, observation.tobytes()
-        if (state := self._known.get(key)) is None:
+        if (state := self._known.get(key := observation.tobytes())) is None or observation.shape != self._known_shape:
             state = self._known[key] = self._encode(observation)
         return state.copy()
 

@@ -53,7 +53,7 @@ class Array(Layout):
         array = np.asarray(value, self._precision)
         if array.shape != self.shape:
             raise ValueError(f"it has shape {array.shape} instead of {self.shape}")
-        return array.ravel().tolist()
+        return (array if array.ndim == 1 else array.ravel()).tolist()
 
     def read_batch(self, values: Any) -> np.ndarray:
         array = np.asarray(values, self._precision)

@@ -11,6 +11,8 @@ import numpy as np
 from resonant.messages import listing
 from resonant.spaces.layout import Array, Group, Layout
 
+_BOOL = np.dtype(bool)
+
 
 class MaskReader:
     """`sizes` counts each part's levels. Joint flags are one for each combination; otherwise parts have their own."""
@@ -18,13 +20,14 @@ class MaskReader:
     def __init__(self, layout: Layout, sizes: Sequence[int], is_joint: bool) -> None:
         self._layout, self._sizes, self._is_joint = layout, list(sizes), is_joint
         self._count = prod(sizes) if is_joint else sum(sizes)
+        self._plain_shape = (self._count,) if len(sizes) == 1 else None
         self.are_switches = isinstance(layout, Array) and set(sizes) == {2}  # as MultiBinary's parts are
 
     def read(self, mask: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """Flags of shape ``(*batch, count)``; one mask may serve for a whole batch."""
-        if type(mask) is np.ndarray and len(self._sizes) == 1 and mask.shape == (*batch, self._count):
+        if type(mask) is np.ndarray and mask.shape == self._plain_shape and not batch:
             # The usual case, at every step of a masked task. A byte is ASCII unless it is negative.
-            return mask.astype(bool, "C") if mask.dtype.char in "?b" and mask.tobytes().isascii() else _flags(mask)
+            return mask.astype(_BOOL) if mask.dtype.char in "?b" and mask.tobytes().isascii() else _flags(mask)
         try:
             flags = self._read(mask, bool(batch))
         except (ValueError, TypeError, LookupError) as error:

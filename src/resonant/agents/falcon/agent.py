@@ -1,5 +1,7 @@
 """The Falcon agent: it holds the network, and hands it to the kernels."""
 
+from typing import Any
+
 import numpy as np
 
 from resonant.agents.agent import Agent
@@ -20,8 +22,13 @@ from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved, columns
 
 LARGEST_VALUE = 1e6 * MAX_MAGNITUDE  # above the largest reward, paid for ever at the largest discount
+NO_PLAN = None, None, NONE
 
 _choose, _decide, _update = Pinned(choice.choose), Pinned(choice.decide), Pinned(learning.update)
+
+
+def _is_same(one: np.ndarray, other: np.ndarray) -> bool:
+    return one is other or one.tobytes() == other.tobytes()
 
 
 class Falcon(Agent[FalconSettings]):
@@ -30,7 +37,7 @@ class Falcon(Agent[FalconSettings]):
     name = "falcon"
     settings_type = FalconSettings
     _net: Network
-    _planned: dict[bytes, int]  # the action that the last update chose, under its state and mask
+    _planned: tuple[Any, Any, int]  # a state, its mask, and the action that the last update chose for them
 
     @property
     def n_codes(self) -> int:
@@ -66,8 +73,8 @@ class Falcon(Agent[FalconSettings]):
     # Acting and learning
 
     def _choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
-        action = self._planned.pop(state.tobytes() + allowed.tobytes(), NONE)
-        if action == NONE:
+        (planned_state, planned_allowed, action), self._planned = self._planned, NO_PLAN
+        if action == NONE or not (_is_same(state, planned_state) and _is_same(allowed, planned_allowed)):
             node = self._node(state, allowed)[1]
             action = _choose.call(self._net, self._search, self._stream, state, allowed, node)[0]
         return action
@@ -75,10 +82,12 @@ class Falcon(Agent[FalconSettings]):
     def _update(self, step: Transition) -> None:
         if step.origin == WATCHED:  # others' arrays may have any layout
             step = Transition._make(part.copy() if isinstance(part, np.ndarray) else part for part in step)
-        rule, node = self._node(step.state, step.allowed)
-        next_node = self._node(step.next_state, step.next_allowed)[1]
+        rule, node, next_node = NONE, NO_NODE, NO_NODE
+        if not self._advice.decides:
+            rule, node = self._node(step.state, step.allowed)
+            next_node = self._node(step.next_state, step.next_allowed)[1]
         action, count, dissent, widened = _update.call(self._net, self._search, self._stream, step, node, next_node)
-        self._planned = {step.next_state.tobytes() + step.next_allowed.tobytes(): action}
+        self._planned = step.next_state, step.next_allowed, action
         if rule != NONE:
             record = self._advice.records[rule]
             record["uses"] += step.action == node.action
@@ -89,7 +98,7 @@ class Falcon(Agent[FalconSettings]):
             self._make_room()
 
     def _cut(self) -> None:
-        self._planned = {}
+        self._planned = NO_PLAN
 
     def _greedy(self, state: np.ndarray, allowed: np.ndarray, draw: float) -> int:
         # A search of its own, as several threads may decide at once; copies, as the arrays may have any layout.

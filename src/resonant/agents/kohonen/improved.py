@@ -151,6 +151,7 @@ class Improved:
         states, allowed = np.zeros((ROLLOUT + 1, tree.grid.shape[1])), np.zeros((ROLLOUT, tree.pairs.shape[1]), bool)
         actions, cells = np.zeros((2, ROLLOUT + 1), np.int64)
         self._rollout = Rollout(states, allowed, actions, np.zeros(ROLLOUT), cells, np.zeros(ROLLOUT))
+        self._columns: tuple = states, allowed, actions.data, self._rollout.rewards.data  # a memoryview is quick to set
         self._runs, self._episodes = np.zeros(1, RUN), 0
         self._steps, self._is_restored = 0, False
 
@@ -163,13 +164,14 @@ class Improved:
     def update(self, transition: Transition) -> None:
         if self._is_restored:
             self._learn(terminated=False)
-        (states, allowed, actions, rewards, _, _), t = self._rollout, self._steps
+        state, flags, action, reward, next_state, _, terminated, truncated, _ = transition
+        (states, allowed, actions, rewards), t = self._columns, self._steps
         if t == 0:
-            states[0] = transition.state
-        allowed[t], actions[t], rewards[t], states[t + 1] = transition[1:5]
-        self._steps += 1
-        if transition.terminated or transition.truncated or self._steps == ROLLOUT:
-            self._learn(transition.terminated)
+            states[0] = state
+        allowed[t], actions[t], rewards[t], states[t + 1] = flags, action, reward, next_state
+        self._steps = t + 1
+        if terminated or truncated or t + 1 == ROLLOUT:
+            self._learn(terminated)
 
     def cut(self) -> None:
         if self._steps and not self._is_restored:  # a loaded model decides as it did when saved, until it learns again

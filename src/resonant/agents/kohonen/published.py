@@ -48,7 +48,13 @@ def criticise(tree: Tree, trail: np.ndarray, rates: tuple, t: int, step: tuple) 
     return cell, error, tree.cells[cell]["child"]
 
 
-_locate, _criticise = Pinned(locate), Pinned(criticise)
+@outer
+def propose(tree: Tree, stream: np.ndarray, state: np.ndarray, allowed: np.ndarray) -> tuple[int, int]:
+    """The state's cell, and a random action."""
+    return locate(tree, state), pick(allowed, uniform(stream))
+
+
+_propose, _criticise = Pinned(propose), Pinned(criticise)
 
 
 class Published:
@@ -57,6 +63,7 @@ class Published:
     def __init__(self, tree: Tree, settings: KohonenSettings, stream: np.ndarray) -> None:
         self._tree, self._settings, self._stream = tree, settings, stream
         self._rates = settings.discount, settings.trace_decay, settings.critic_rate
+        self._q = tree.pairs["advantage"]
         self._trail, self._steps = np.zeros(LONGEST_TRACE, np.int64), 0
         self.memory = memory = KohonenMemory(2, tolerance=0, seed=int(stream[0]))
         self._cue = lru_cache(2**14)(lambda cell, action=None: memory.cue((cell, action)))  # equation 10
@@ -73,12 +80,13 @@ class Published:
 
     def choose(self, state: np.ndarray, allowed: np.ndarray) -> int:
         """Section 3.2.1: "the more desirable" of a recalled action and a random one, which we judge by Q."""
-        cell, random = _locate.call(self._tree, state), pick(allowed, uniform(self._stream))
-        pattern = self.memory.recall(self._cue(cell), lambda area: allowed[int(area.pattern[1])])
+        cell, random = _propose.call(self._tree, self._stream, state, allowed)
+        where = (lambda area: allowed[int(area.pattern[1])]) if 0 in allowed.tobytes() else None
+        pattern = self.memory.recall(self._cue(cell), where)
         if pattern is None:
             return random
-        recalled, q = int(pattern[1]), self._tree.pairs["advantage"]
-        return random if q[cell, random] > q[cell, recalled] else recalled
+        recalled = int(pattern.item(1))
+        return random if self._q.item(cell, random) > self._q.item(cell, recalled) else recalled
 
     def update(self, transition: Transition) -> None:
         """Section 3.2.2. A pair whose neurons are all destroyed counts as not stored."""

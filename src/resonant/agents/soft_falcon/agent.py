@@ -122,9 +122,11 @@ class SoftFalcon(Agent[SoftFalconSettings]):
     def _update(self, transition: Transition) -> None:
         if isinstance(self._q, ActorCritic):
             self._q.update(transition, self._collector.episode_seed)
+            verdict = self._detector.check(self._q.episodes.notes.twins)
         else:
             self._update_values(transition)
-        if (verdict := self._detector.check()) > 0:
+            verdict = self._detector.check()
+        if verdict > 0:
             self.changes += 1
             self._q.reopen(self._detector.change)
         elif verdict < 0:

@@ -4,6 +4,7 @@ Returns alone cannot tell, as they also fall with luck, exploration and advice. 
 not depend on the policy: whether the same action in the same state now has another outcome.
 """
 
+from functools import partial
 from math import sqrt
 
 import numpy as np
@@ -35,29 +36,33 @@ class ChangeDetector:
         """Go on with this buffer, whose rows are numbered as before."""
         self._buffer, self._is_label = buffer, np.array([feature.kind == "category" for feature in features])
 
-    def check(self) -> int:
-        """Call it after each step. Returns 1 for an alarm, -1 to withdraw the last one, and otherwise 0."""
+    def check(self, twins: np.ndarray | None = None) -> int:
+        """Call it after each step. Returns 1 for an alarm, -1 to withdraw the last one, and otherwise 0.
+
+        Where seeds are played twice, `twins` has for each row the number of the one that met the same luck.
+        """
         buffer, last = self._buffer, self._buffer.last
         if last < self._due:
             return 0
+        evidence = partial(self._evidence, twins)
         due, self._due = self._due, last + BLOCK
         if self._earlier >= 0:
             earlier, self._earlier = self._earlier, -1
             # Agreeing with the old steps is not enough, as a policy that has adapted may avoid whatever changed.
             # The steps since the alarm must also contradict those that raised it.
             alarm = due - PROBATION
-            if self._evidence(earlier, self.change, alarm) < CONFIRMATION < self._evidence(self.change, alarm, alarm):
+            if evidence(earlier, self.change, alarm) < CONFIRMATION < evidence(self.change, alarm, alarm):
                 self.change = earlier
                 return -1
         elif rows := BLOCK * _length_of_fall(buffer.rows, max(self.change, buffer.first), last):
             # Returns recover as the agent adapts, so the change may be older than the fall seems. Hence a gap.
-            if self._evidence(self.change, last - 2 * rows, last - rows) > ALARM:
+            if evidence(self.change, last - 2 * rows, last - rows) > ALARM:
                 self._earlier, self.change, self._due = self.change, last - rows, last + PROBATION
                 return 1
             self._due = last + min(rows, ROWS) // 2  # any sooner, and it would be much the same test
         return 0
 
-    def _evidence(self, start: int, end: int, recent: int) -> float:
+    def _evidence(self, twins: np.ndarray | None, start: int, end: int, recent: int) -> float:
         """That outcomes from the row `recent` on differ from those between `start` and `end`; NaN if none can tell."""
         buffer, rows = self._buffer, self._buffer.rows
         old = np.arange(max(start, buffer.first, end - 2 * ROWS), end)
@@ -66,7 +71,11 @@ class ChangeDetector:
         runs, olds = (np.cumsum(~is_step) + numbers // LONGEST_RUN)[is_step], int(is_step[: len(old)].sum())
         if olds < BLOCK or len(set(runs[olds:].tolist())) < FEWEST_RUNS:
             return np.nan
-        here, there = numbers[is_step] % buffer.capacity, (numbers[is_step] + 1) % buffer.capacity
+        numbers = numbers[is_step]
+        here, there = numbers % buffer.capacity, (numbers + 1) % buffer.capacity
+        if twins is not None:  # they count as one run, or their shared luck would pass for a change
+            places = np.searchsorted(numbers, twins[here]).clip(max=len(numbers) - 1)
+            runs = np.where(numbers[places] == twins[here], np.minimum(runs, runs[places]), runs)
         states, following = rows.states[here], rows.states[there]
         moves = np.where(self._is_label, following, following - states)
         outcomes = np.column_stack([moves, rows.rewards[here], rows.status[there] == TERMINATED])

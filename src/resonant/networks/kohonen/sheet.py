@@ -82,9 +82,8 @@ class Sheet:
         area.radius = radius
         if new != old:
             cells = self._offsets + area.centre
-            joining, leaving = tuple(cells[old:new].T), tuple(cells[new:old].T)
+            changing = tuple(cells[min(old, new) : max(old, new)].T)
             # Where equations 3 and 4 lead: with alpha_0 = 0.5 and T = 100, they leave 1e-13 of a weight's error.
-            self.weights[joining] = area.pattern
-            self.weights[leaving] = self._random.random((len(leaving[0]), len(area.pattern)))
-            self.owners[joining], self.owners[leaving] = area.number, FREE
+            self.weights[changing] = area.pattern if new > old else self._random.random((old - new, len(area.pattern)))
+            self.owners[changing] = area.number if new > old else FREE
             area.cells = cells[:new][~self.damaged[tuple(cells[:new].T)]]

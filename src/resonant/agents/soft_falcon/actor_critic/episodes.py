@@ -58,6 +58,11 @@ class Episodes:
     def usual_length(self) -> float:
         return max(sum(self.lengths) / max(len(self.lengths), 1), self._current.length if self._current else 0)
 
+    @property
+    def end_early(self) -> bool:
+        """Whether any recent episode has ended before time ran out."""
+        return any(length != self.time_limit for length in self.lengths)
+
     def add(self, transition: Transition, seed: int, trace: float) -> Episode:
         buffer, notes, allowed, next_allowed = self.buffer, self.notes, transition.allowed, transition.next_allowed
         episode = self._current = self._current or self._begin(transition.state.tobytes(), seed)

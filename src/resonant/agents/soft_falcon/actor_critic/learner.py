@@ -32,6 +32,7 @@ YOUTH, EAGERNESS = 5000, 3.0  # for about that many steps, there are this many t
 MATURITY, LEAST_PACE = 60_000, 0.15  # the pace has halved after that many steps, and never falls below this
 SURVEY, SAMPLE = 2000, 1000  # the most steps between surveys of the memory, and the rows that one looks at
 HORIZONS = 30, 100  # in steps: an episode's length, within these. Longer ones drown what an action does.
+FAR_HORIZONS = 30, 200  # where episodes end before their time, as a fall may be long in coming
 HORIZON_GROWTH = 0.01  # for each step, from 10: near effects are learnt first, and far ones build on them
 TOLERANCES, TOLERANCE_GROWTH = (0.2, 1.0), 0.0015  # for each step of an episode: slow tasks need the longest returns
 FAILURE = 2.0  # where steps cost, failing is taken to cost at least this many times as much as going on
@@ -165,7 +166,8 @@ class ActorCritic:
             self._scatter(rng)
         self._choose_unit(rewards)
 
-        horizon = min(np.clip(self.episodes.usual_length, *HORIZONS), 10 + HORIZON_GROWTH * self._age)
+        horizons = FAR_HORIZONS if self.episodes.end_early else HORIZONS
+        horizon = min(np.clip(self.episodes.usual_length, *horizons), 10 + HORIZON_GROWTH * self._age)
         status["discount"] = 1 - 1 / horizon if self._settings.discount is None else self._settings.discount
         status["pace"] = max(LEAST_PACE, 1 / sqrt(1 + 3 * self._age / MATURITY))
         status["tolerance"] = np.clip(self.episodes.usual_length * TOLERANCE_GROWTH, *TOLERANCES)
@@ -208,6 +210,7 @@ class ActorCritic:
     def add_features(self, task: Task, buffer: ReplayBuffer) -> None:
         """The task has gained variables, and this buffer holds the remembered steps with them."""
         self.episodes.move_to(buffer)
+        self.exams.cut()
         if self.exams.incumbent is not self.actor:
             self.exams.incumbent.add_features(task.variables)
         self._critic.add_inputs(len(self.actor.inputs), self.actor.add_features(task.variables))
