@@ -32,9 +32,9 @@ SUITES = {
         Row("inventory", (50_000, 200_000), 400),
         Row("battery", (50_000, 200_000), -292_400),
         Row("reacher", (20_000, 100_000), -4.8),
-        Row("InvertedDoublePendulum-v5", (15_000, 100_000), 9_100, episodes=20),
-        Row("Hopper-v5", (150_000, 300_000), 2_500, episodes=20),
-        Row("HalfCheetah-v5", (50_000, 300_000), 2_500, episodes=10),
+        Row("InvertedDoublePendulum-v5", (15_000, 100_000), 9_100),
+        Row("Hopper-v5", (150_000, 300_000), 2_500),
+        Row("HalfCheetah-v5", (50_000, 300_000), 2_500),
         Row("blind_cartpole", (10_000, 50_000), 0.95, past=True),
         Row("sepsis", (100_000, 500_000), 0.8, episodes=20_000),
         Row("Swimmer-v5", (50_000, 200_000), 300, episodes=5),
@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", nargs="?", default="tuned", choices=SUITES)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=300, help="the defaults were tuned on lower seeds")
+    parser.add_argument("--first-seed", type=int, default=800, help="the defaults were tuned on lower seeds")
     parser.add_argument("--only", action="append", help="a task's name")
     parser.add_argument("--times", type=float, help="stop at this multiple of each budget")
     parser.add_argument("--jobs", type=int)

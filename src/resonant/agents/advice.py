@@ -21,6 +21,7 @@ from resonant.storage.arrays import Arrays, Saved, columns
 
 LONGEST_TRIAL = 1000  # steps; a longer episode is compared piece by piece, or a verdict could take for ever
 BENEFIT_OF_DOUBT = 5  # matches for which a rule is taken to have been right, so that a rare one does not fall by luck
+BLAME = 0.25  # of the greatest dissent, from which a rule falls; sparing more leaves a mixture that nobody has tried
 FADING = 0.8  # what is left of the counts of dissent after each trial: the learner's latest opinion counts most
 
 STANDING = np.dtype([("uses", np.int64), ("overruled", bool), ("matches", float), ("dissent", float)], align=True)
@@ -134,7 +135,7 @@ class Advice:
     def _overrule(self) -> None:
         """The rules that the learner went against most fall; the rest are tried further."""
         dissent = np.where(self._overruled, 0, self.records["dissent"] / (self.records["matches"] + BENEFIT_OF_DOUBT))
-        self._overruled |= (dissent > 0) & (dissent >= dissent.max() / 2)
+        self._overruled |= (dissent > 0) & (dissent >= BLAME * dissent.max())
 
     # Saving
 

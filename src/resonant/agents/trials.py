@@ -13,6 +13,7 @@ ADVISED, TRIAL, CONTROL = range(3)
 BUDGET = 0.05  # the share of the advice's lead that trials may cost: half of the promised 10%, as both are estimates
 LEAST_RATE = 0.035  # trials an episode while that lead is unknown; even random play this often keeps the promise
 MEMORY = 8  # trials over which their cost is averaged: few, so that it follows a learner that improves
+LONGEST_RUN = 16  # exams without practice, lest a learner that once won and now only ties never explore again
 EVIDENCE = 4.0  # squared standard errors for a verdict, before allowing for the number of looks
 
 
@@ -43,11 +44,19 @@ class Trials:
         if self.phase == TRIAL:
             self.phase, self.trial_return = CONTROL, episode_return
             return False
-        is_beaten = self.phase == CONTROL and self._compare(self.trial_return - episode_return)
-        self.credit += self._rate()
+        gain, is_control = self.trial_return - episode_return, self.phase == CONTROL
+        # Until the lead is known and can set the rate, a trial that cost nothing is followed by another.
+        was_free = not self.lead and (gain > 0 or (gain == 0 and self.is_exam))
+        is_beaten = is_control and self._compare(gain)
+        self.credit += 1 if is_control and (was_free or self._is_ahead) else self._rate()
         self.phase = TRIAL if self.credit >= 1 else ADVISED
         self.credit %= 1
         return is_beaten
+
+    @property
+    def _is_ahead(self) -> bool:
+        """Whether exams lead by a standard error, and so go on with hardly a break for practice."""
+        return self.gains > sqrt(self.gains_squared) and self.exams % LONGEST_RUN > 0
 
     def _rate(self) -> float:
         """Trials for each advised episode."""
@@ -61,12 +70,11 @@ class Trials:
     def _compare(self, gain: float) -> bool:
         self.count += 1
         self.cost += (-gain - self.cost) / min(self.count, MEMORY)
-        was_exam, self.is_exam = (
-            self.is_exam,
-            gain > 0 or not self.is_exam,
-        )  # an exam not won calls for practice
-        if was_exam:
-            return self._examine(gain)
+        if self.is_exam:
+            is_beaten = self._examine(gain)
+            self.is_exam = gain > 0 or self._is_ahead  # otherwise it calls for practice
+            return is_beaten
+        self.is_exam = True
         count = self.practices = self.practices + 1
         self.losses, self.losses_squared = self.losses - gain, self.losses_squared + gain**2
         if count > 2:  # fewer say nothing of their spread
