@@ -63,6 +63,13 @@ class Episodes:
         """Whether any recent episode has ended before time ran out."""
         return any(length != self.time_limit for length in self.lengths)
 
+    def start_alike(self, rows: np.ndarray) -> bool:
+        """Whether these rows are of many episodes, which all began in one state."""
+        starts = np.unique(self.notes.starts[rows])
+        return (
+            len(starts) >= RECENT and not np.ptp(self.buffer.rows.states[starts % self.buffer.capacity], axis=0).any()
+        )
+
     def add(self, transition: Transition, seed: int, trace: float) -> Episode:
         buffer, notes, allowed, next_allowed = self.buffer, self.notes, transition.allowed, transition.next_allowed
         episode = self._current = self._current or self._begin(transition.state.tobytes(), seed)

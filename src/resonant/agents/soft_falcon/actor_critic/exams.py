@@ -6,6 +6,7 @@ from resonant.agents.soft_falcon.actor_critic.actor import Actor
 from resonant.storage.arrays import Arrays, Saved, columns
 
 FIRST = 20_000  # steps before the first exam; until then, the newest actor is nearly always the best
+EARLIEST = 4000  # likewise where every episode starts alike, so that a round says much and no good actor need be lost
 ROUNDS = 4  # in which a challenger must stay ahead; one that falls in half its episodes then seldom gets through
 REST, LEAST_REST = 4, 1000  # between exams: so many times as long as a round took, and at least so many steps
 EXPIRY = 20_000  # steps for which an incumbent stands once an exam is overdue, as when learning goes on from a log
@@ -44,6 +45,10 @@ class Exams:
             now["tenure"] += steps
         if now["tenure"] > EXPIRY:
             self.incumbent = self._actor
+
+    def hasten(self) -> None:
+        if self.incumbent is self._actor:
+            self._now["wait"] = min(self._now["wait"], 0)
 
     def end_episode(self, is_second_twin: bool) -> None:
         """Seeds come in pairs, so a round begins after a second twin, and counts if it ends with one."""

@@ -10,7 +10,7 @@ from resonant.agents.soft_falcon.actor_critic import outputs, updates
 from resonant.agents.soft_falcon.actor_critic.actor import Actor
 from resonant.agents.soft_falcon.actor_critic.batches import STATUS, new_batch
 from resonant.agents.soft_falcon.actor_critic.episodes import Episodes
-from resonant.agents.soft_falcon.actor_critic.exams import Exams
+from resonant.agents.soft_falcon.actor_critic.exams import EARLIEST, Exams
 from resonant.agents.soft_falcon.actor_critic.exploration import Exploration, generator
 from resonant.agents.soft_falcon.settings import SoftFalconSettings
 from resonant.compiled import Pinned, uniform
@@ -165,6 +165,8 @@ class ActorCritic:
         if not status["unit"]:
             self._scatter(rng)
         self._choose_unit(rewards)
+        if self._age >= EARLIEST and self.episodes.start_alike(sample):
+            self.exams.hasten()
 
         horizons = FAR_HORIZONS if self.episodes.end_early else HORIZONS
         horizon = min(np.clip(self.episodes.usual_length, *horizons), 10 + HORIZON_GROWTH * self._age)
