@@ -8,6 +8,7 @@ from typing import Any
 
 from resonant.agents.soft_falcon import SoftFalcon
 from resonant.designing.from_log import design_from
+from resonant.experience.runner import Episode
 from resonant.logs.log import Log
 from resonant.messages import whole_number
 from resonant.rules.policy import Policy
@@ -19,6 +20,7 @@ from resonant.spaces.levels import Levels
 from resonant.spaces.source import Env, make
 from resonant.spaces.task import Task
 from resonant.synthesis import session
+from resonant.synthesis.fitting import ROWS
 from resonant.synthesis.result import DesignedList
 from resonant.synthesis.search import Trainer
 
@@ -85,7 +87,7 @@ def design(
 def _trainer(arena: Arena, given: RuleList, past: bool) -> Trainer:
     agents: list[SoftFalcon] = []  # made when first needed, as a task that is solved directly compiles no network
 
-    def train(budget: Budget) -> SoftFalcon:
+    def train(budget: Budget) -> tuple[SoftFalcon, list[Episode]]:
         if not agents:
             agents.append(SoftFalcon(given.task.at(arena.env, None), seed=arena.seeds(1)[0], past=past))
             agents[0].insert_rules(RuleList(agents[0].task, given.rules, given.vetoes.lines))
@@ -96,6 +98,6 @@ def _trainer(arena: Arena, given: RuleList, past: bool) -> Trainer:
                     break
                 if not arena.meter.steps % REPORT_EVERY:
                     arena.report()
-        return agents[0]
+        return agents[0], agents[0]._buffer.episodes(ROWS)
 
     return train

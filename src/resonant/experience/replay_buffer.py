@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from resonant.experience.runner import Episode, TimeStep
 from resonant.experience.transitions import WATCHED, Transition
 from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved
@@ -65,6 +66,21 @@ class ReplayBuffer:
     def cut(self) -> None:
         """The next transition does not follow on from the last."""
         self._follows = False
+
+    def episodes(self, rows: int) -> list[Episode]:
+        """The runs of steps among that many of the newest rows, with features for states."""
+        places = np.arange(max(self.first, self.last - rows), self.last + 1) % self.capacity
+        states, allowed, status, actions, rewards, _ = (column[places] for column in self.rows)
+        states, ends, episodes = states[:, : len(self._task.features)].copy(), np.flatnonzero(status != ACTED), []
+        for start, end in zip([0, *ends + 1], ends, strict=False):
+            if end > start:
+                last = TimeStep(
+                    states[end], None, rewards[end - 1], status[end] == TERMINATED, status[end] == TRUNCATED, {}
+                )
+                masks = [None if flags.all() else flags for flags in allowed[start:end]]
+                taken = list(actions[start:end] if actions.ndim > 1 else actions[start:end].tolist())
+                episodes.append(Episode(None, list(states[start:end]), masks, taken, rewards[start:end].tolist(), last))
+        return episodes
 
     def written(self) -> Rows:
         return Rows(*(column[: self.last + 1] for column in self.rows))

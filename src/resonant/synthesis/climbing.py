@@ -114,6 +114,8 @@ class Climb:
         draft, blocks = self._draft.with_weights(numbers), []
         for row, (basis, where) in enumerate(zip(draft.bases, draft.localities(self.inputs), strict=True)):
             scale = where.scale * (min(1, WIDEST_TURN / sigma) if row < draft.tests else 1)
+            if row < draft.tests and not self.style.careful:
+                scale = 1.0  # from nothing, a test's size grows with the evidence for it, and so its turns shrink
             where = where._replace(covariance=where.covariance + self._workshop.floor)
             axes = whitened(basis, where, self.style.ridge) * scale / np.sqrt(max(basis.shape[1], 1))
             blocks.append(axes if row < draft.tests else _with_gain(axes, draft.swing(row), sigma))

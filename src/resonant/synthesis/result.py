@@ -55,6 +55,9 @@ def measure(
     arena.report("measuring on fresh episodes")
     sizes = {candidate.size: candidate for candidate in sorted(smaller, key=lambda each: -each.size)}
     others = [DesignedList.of(candidate, arena.is_masked) for size, candidate in sizes.items() if size][:MOST_SMALLER]
+    room = int(arena.limit.steps_left // arena.longest)
+    room -= 1 + arena.is_timed  # the list itself comes first, and random play, unless its episodes are short
+    others, teacher = others[: max(room - bool(teacher), 0)], teacher if room > 0 else None
     table = common_episodes(arena, [result, *others, random, *([teacher] if teacher else [])])
     if not table[0]:
         result.note = f"{result.outline}. The budget left no room to score it."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf
+from math import inf, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from resonant.experience.runner import Episode
 from resonant.rules.rule_list import RuleList
 from resonant.search.arena import Arena, Player
 from resonant.search.budget import Budget
+from resonant.search.evolution import FIRST_HORIZON
 from resonant.search.race import race, ranking
 from resonant.synthesis.arms import Arm, direct_arms, imitation_arm
 from resonant.synthesis.boxes.arm import BoxArm
@@ -34,6 +35,14 @@ CHECK = 0.08  # of a direct search or of training, for seeing what it has come t
 SURVEY_STEPS = 2000  # at the most
 TRAINING = 0.22, 120_000  # the share and the most steps; a teacher need only show the way
 LONG_TRAINING = 0.3, 170_000  # for enumerated actions, where refining adds less to what a teacher has shown
+# A small budget cannot be spread so thin, so each stage that can do the job alone first gets what it needs.
+MOST_TRAINING, MOST_IMITATING = 0.6, 0.7  # shares
+QUICK = 5000, 100  # steps that direct search gets on enumerated actions, if they hold so many random episodes
+FEWEST_DIRECT = 30  # episodes, or about three generations; with fewer, the teacher gets their steps
+LESSON = 20_000  # steps; training gets the geometric mean of these and the budget
+IMITATED, FEWEST_WATCHED = 40, 3  # of the teacher's episodes: for imitating it, and for seeing it play without noise
+SHORTEST_TRAINING = 1000  # steps, in fewer than which no teacher learns anything
+LEVEL = 10_000  # steps of training, after which a teacher that is only level with direct search stays so
 IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
 TRAINED = 0.1  # likewise, a teacher is trained no further
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
@@ -41,13 +50,22 @@ PROMISING = 0.75  # likewise, for a teacher halfway through its training, and an
 CLOSE = 0.9  # likewise, for a second round of halving
 TRAPPED = 20  # an arm's episodes are suspect if another's are this many times as long
 
-Trainer = Callable[[Budget], Any]  # trains one agent further, and gives it
+Trainer = Callable[[Budget], tuple[Any, list[Episode]]]  # trains one agent further; gives it and its last episodes
 
 
 class Standings(NamedTuple):
     order: list[int]
     gains: np.ndarray  # over random play
     shortfall: float  # of the leader at its worst, from the most that could conceivably be earned
+
+
+def _usual_length(episodes: list[Episode]) -> float:
+    return float(np.median([len(episode.rewards) for episode in episodes]))
+
+
+def _at_least(budget: Budget, share: float, steps: float, most: float) -> Budget:
+    """That share, or enough for so many steps, but no more than the share `most`."""
+    return budget.part(float(np.clip(steps / (budget.left or 1), share, most)))
 
 
 class Search:
@@ -73,12 +91,11 @@ class Search:
         arms = self._imitations(Teacher(given, given, arena.env), budget) if given.has_else else []
         if teacher:
             arms += self._imitations(teacher, budget)
-        is_enumerated = given.task.actions.is_enumerated
-        share = GLANCE if arms or is_enumerated else DIRECT
-        arms = self._with_direct_search(arms, seen, budget.part(share))
-        training = budget.part(*(LONG_TRAINING if is_enumerated else TRAINING))
-        if train and not self._is_ideal and (trained := self._trained(train, arms, training)):
-            arms += self._imitations(trained, budget)
+        self._random_return = float(np.mean([episode.total for episode in seen]))
+        if direct := self._for_direct_search(seen, budget, bool(arms), train is not None):
+            arms = self._with_direct_search(arms, seen, direct)
+        if train and not self._is_ideal and (budget.left > SHORTEST_TRAINING or not arms):
+            arms += self._from_own_teacher(train, arms, budget)
         arm = self._halved(arms, budget)
 
         arena.report("refining on the real return")
@@ -96,6 +113,14 @@ class Search:
             rounder = self._workshop.candidate(best.draft, best.inputs, slack=COARSE)
             self.best = smallest_as_good(self._workshop, [rounder, best], budget)
 
+    def _for_direct_search(self, seen: list[Episode], budget: Budget, has_arms: bool, may_train: bool) -> Budget | None:
+        is_enumerated, length = self._given.task.actions.is_enumerated, _usual_length(seen)
+        share = GLANCE if has_arms or is_enumerated else DIRECT
+        if is_enumerated and not has_arms and length <= QUICK[0] / QUICK[1]:
+            return _at_least(budget, share, QUICK[0], 1)
+        is_futile = may_train and share * budget.left < FEWEST_DIRECT * min(length, FIRST_HORIZON)
+        return None if is_futile else budget.part(share)
+
     def _with_direct_search(self, arms: list[Arm], seen: list[Episode], budget: Budget) -> list[Arm]:
         if arms:
             arms = self._ranked(arms, budget.part(CHECK))
@@ -107,34 +132,49 @@ class Search:
             part = budget.part(1 / (len(fresh) - number))
             try:
                 arm.advance(part.part(1 - CHECK))
-            except BaseException:
+            finally:
                 self.best = self.best or arm.so_far()
-                raise
             arms = self._ranked([*arms, arm], part)
         # One that has only learnt to end its episodes at once may lead for now, but will get no further.
-        longest, loss = max((arm.length for arm in fresh), default=0), -np.mean([each.total for each in seen])
+        longest, loss = max((arm.length for arm in fresh), default=0), -self._random_return
         trapped = [arm for arm in fresh if 0 < TRAPPED * arm.length < longest and self._gains[arm] < HOPELESS * loss]
         return [arm for arm in arms if arm not in trapped]
 
-    def _trained(self, train: Trainer, arms: list[Arm], budget: Budget) -> Teacher | None:
-        """A teacher of our own, unless it falls well short of direct search. Halfway may be far enough."""
-        for share, needed in ((0.5, PROMISING), (1.0, HOPELESS)):
+    def _from_own_teacher(self, train: Trainer, arms: list[Arm], budget: Budget) -> list[Arm]:
+        """Imitations of a teacher that we train, unless it falls well short of direct search. Halfway may do."""
+        share, most = LONG_TRAINING if self._given.task.actions.is_enumerated else TRAINING
+        training = _at_least(budget, share, sqrt(LESSON * budget.left), MOST_TRAINING).part(1, most)
+        theirs, ours, is_settled = 1.0, 0.0, training.left > 2 * LEVEL
+        for share in 0.5, 1.0:
             self._arena.report("training a teacher")
-            part = budget.part(share)
-            self.teacher = Teacher(train(part.part(1 - CHECK)), self._given, self._arena.env)
-            if arms:
-                _, (theirs, ours), shortfall = self._standings([self.teacher, arms[0].best.policy], part)
-                if theirs < needed * ours or shortfall < TRAINED * max(theirs, ours):
-                    return self.teacher if theirs > HOPELESS * ours else None
-        return self.teacher
+            part = training.part(share)
+            can_check = bool(arms) and CHECK * part.left > self._arena.longest and part.left > LEVEL / 2
+            agent, practice = train(part.part(1 - CHECK * can_check))
+            self.teacher = teacher = Teacher(agent, self._given, self._arena.env)
+            if can_check:
+                _, (theirs, ours), shortfall = self._standings([teacher, arms[0].best.policy], part)
+                if theirs < (1 / CLOSE if is_settled else PROMISING) * ours or shortfall < TRAINED * max(theirs, ours):
+                    break
+            elif arms and agent.history.returns:
+                theirs = np.mean(agent.history.returns[-FEWEST_WATCHED:]) - self._random_return
+                ours = self._gains[arms[0]]
+        if theirs <= HOPELESS * ours or not practice:
+            return []
+        return self._imitations(teacher, budget, practice, is_ahead=CLOSE * theirs > ours)
 
-    def _imitations(self, teacher: Teacher, budget: Budget) -> list[Arm]:
+    def _imitations(
+        self, teacher: Teacher, budget: Budget, practice: list[Episode] | None = None, is_ahead: bool = False
+    ) -> list[Arm]:
+        """`practice` has episodes of its training, which will do where there are no steps to spare for watching it."""
         arena, workshop = self._arena, self._workshop
         arena.report("imitating the teacher")
-        whole, budget = budget, budget.part(IMITATE)
-        shown = arena.watch(teacher, budget.part(WATCH, 3 * ROWS))
+        watching = budget.part(IMITATE * WATCH, 3 * ROWS)
+        is_tight = practice and watching.left < FEWEST_WATCHED * _usual_length(practice[-FEWEST_WATCHED:])
+        shown = practice if practice and is_tight else arena.watch(teacher, watching)
         lessons = [teacher.examples(workshop.terms, shown, arena.rng).sample(ROWS, arena.rng)]
-        horizon = int(OVERTIME * np.median([len(episode.rewards) for episode in shown]))
+        length = max(len(episode.rewards) for episode in shown) if is_tight else _usual_length(shown)
+        whole, budget = budget, _at_least(budget, IMITATE * (1 - WATCH), IMITATED * length, MOST_IMITATING)
+        horizon = int(OVERTIME * length)
         arms: list[Arm] = []
         sizes = sizes_to_try(workshop.terms, self._max_rules)[::-1]
         if not teacher.task.actions.is_enumerated and settings(workshop.terms, lessons[0].inputs):
@@ -143,7 +183,7 @@ class Search:
             part = budget.part(rules**2 / sum(each**2 for each in sizes[number:]))  # more rules go wrong in more ways
             start = imitation(workshop, teacher, lessons, rules, horizon, part)
             arms.append(imitation_arm(workshop, start, shown))
-            self.best = self.best or start
+            self.best = start if self.best is None or (is_ahead and not number) else self.best
         if teacher.task.actions.is_enumerated and self._wants_boxes(teacher, arms, whole.part(COMPARE / 2)):
             given = self._given
             limits = RuleList(given.task.with_past() if self._past else given.task, (), given.vetoes.lines)

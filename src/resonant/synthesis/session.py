@@ -16,7 +16,7 @@ from resonant.synthesis.teacher import Teacher
 # The default budget. Each rule has numbers to place, and comparing two lists takes whole episodes.
 STEPS_PER_RULE, EPISODES_PER_RULE, FEWEST_RULES, MOST_STEPS = 30_000, 200, 4, 1_000_000
 LONGEST_COUNTED = 500  # steps of an episode; longer ones can mostly be cut short
-SCORING, MOST_SCORING = 0.06, 0.25  # shares of the budget: as a rule, and where episodes are long for it
+SCORING, MOST_SCORING = 0.06, 0.2  # shares of the budget: as a rule, and where episodes are long for it
 SCORED_EPISODES = 8  # that the first share must allow for, among all who are scored
 
 

@@ -23,6 +23,7 @@ from resonant.synthesis.terms import Terms
 
 ROUNDS, RACED = 9, 5  # of imitation, for each number of rules; and the last ones, whose drafts are raced
 PLAYING = 0.65  # of imitation's budget; the rest chooses among the rounds' drafts
+SHORTEST_LESSON = 200  # steps of an episode that a round may take, however small its share
 PROBES = 6  # random actions that a critic is asked about in each state
 BLUNDER = 1.7  # times the usual gap in value, beyond which one mistake is as bad as another
 
@@ -125,7 +126,11 @@ def imitation(
         candidates.append(workshop.candidate(narrowed(draft, examples), examples.inputs))
         if not playing.left or turn + 1 == rounds:
             break
-        episodes = arena.watch(candidates[-1].policy, playing.part(1 / (rounds - turn), ROWS), horizon=horizon)
+        part = playing.part(1 / (rounds - turn), ROWS)
+        episodes = arena.watch(candidates[-1].policy, part, horizon=min(horizon, max(int(part.left), SHORTEST_LESSON)))
         lessons.append(teacher.examples(terms, episodes, arena.rng).sample(ROWS // 2, arena.rng))
-    candidates = candidates[-RACED:]
+    # Two episodes each are the least that a race takes, and the horizon is about that.
+    candidates = candidates[-int(np.clip(budget.left / horizon, 1, RACED)) :]
+    if len(candidates) == 1:
+        return candidates[0]
     return candidates[ranking(race(arena, [each.policy for each in candidates], budget))[0]]

@@ -66,16 +66,19 @@ class ChangeDetector:
         """That outcomes from the row `recent` on differ from those between `start` and `end`; NaN if none can tell."""
         buffer, rows = self._buffer, self._buffer.rows
         old = np.arange(max(start, buffer.first, end - 2 * ROWS), end)
-        numbers = np.append(old, np.arange(max(recent, buffer.first, buffer.last - ROWS), buffer.last))
+        window = ROWS if twins is None else 2 * ROWS
+        numbers = np.append(old, np.arange(max(recent, buffer.first, buffer.last - window), buffer.last))
         is_step = rows.status[numbers % buffer.capacity] == ACTED
         runs, olds = (np.cumsum(~is_step) + numbers // LONGEST_RUN)[is_step], int(is_step[: len(old)].sum())
-        if olds < BLOCK or len(set(runs[olds:].tolist())) < FEWEST_RUNS:
+        if olds < BLOCK:
             return np.nan
         numbers = numbers[is_step]
         here, there = numbers % buffer.capacity, (numbers + 1) % buffer.capacity
         if twins is not None:  # they count as one run, or their shared luck would pass for a change
             places = np.searchsorted(numbers, twins[here]).clip(max=len(numbers) - 1)
             runs = np.where(numbers[places] == twins[here], np.minimum(runs, runs[places]), runs)
+        if len(set(runs[olds:].tolist())) < FEWEST_RUNS:
+            return np.nan
         states, following = rows.states[here], rows.states[there]
         moves = np.where(self._is_label, following, following - states)
         outcomes = np.column_stack([moves, rows.rewards[here], rows.status[there] == TERMINATED])

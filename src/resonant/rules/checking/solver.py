@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cached_property
 from math import inf, ulp
 from sys import float_info
 from time import monotonic
@@ -21,11 +22,16 @@ class Encoding:
     """Exact arithmetic on the numbers as written. It finds examples quickly, but proves nothing about float64."""
 
     def __init__(self, deadline: float) -> None:
-        self._context, self.deadline = z3.Context(), deadline
+        self.deadline = deadline
         self._formulas: dict[Term, Any] = {}
         self._facts: dict[Term, list[Any]] = {}  # that define a term, and are needed only where it is
         self._clearly: dict[Term, tuple[Any, Any]] = {}
         self.is_impossible = False  # of the last goal whose points ran out
+
+    @cached_property
+    def _context(self) -> Any:
+        """It is slow to make, and most lists raise no question that gets this far."""
+        return z3.Context()
 
     def points(self, goal: Term, unknowns: Sequence[Term], clearly: bool = False) -> Iterator[list[float]]:
         """Values of the unknowns that may meet the goal; `clearly` keeps them off its boundaries."""

@@ -7,12 +7,14 @@ from resonant.storage.arrays import Arrays, Saved, columns
 
 FIRST = 20_000  # steps before the first exam; until then, the newest actor is nearly always the best
 EARLIEST = 4000  # likewise where every episode starts alike, so that a round says much and no good actor need be lost
-ROUNDS = 4  # in which a challenger must stay ahead; one that falls in half its episodes then seldom gets through
+# The rounds in which a challenger must stay ahead. With the most, one that falls in half its episodes seldom gets
+# through. Early on there are fewer, as the newest actor is far more often the better, and should not be kept waiting.
+FEWEST_ROUNDS, MOST_ROUNDS, STEPS_PER_ROUND = 2, 4, 40_000
 REST, LEAST_REST = 4, 1000  # between exams: so many times as long as a round took, and at least so many steps
 EXPIRY = 20_000  # steps for which an incumbent stands once an exam is overdue, as when learning goes on from a log
 
 # Each round is two stages: the incumbent plays in the odd one, and the challenger in the even one.
-TRAINING, LAST_STAGE = 0, 2 * ROUNDS
+TRAINING, LAST_STAGE = 0, 2 * MOST_ROUNDS
 STATE = np.dtype([("stage", np.int64), ("wait", np.int64), ("tenure", np.int64), ("steps", np.int64), ("lead", float)])
 
 
@@ -50,9 +52,9 @@ class Exams:
         if self.incumbent is self._actor:
             self._now["wait"] = min(self._now["wait"], 0)
 
-    def end_episode(self, is_second_twin: bool) -> None:
+    def end_episode(self, is_second_twin: bool, age: int) -> None:
         """Seeds come in pairs, so a round begins after a second twin, and counts if it ends with one."""
-        now = self._now
+        now, rounds = self._now, min(max(age // STEPS_PER_ROUND, FEWEST_ROUNDS), MOST_ROUNDS)
         if now["stage"] == TRAINING:
             now["stage"] = is_second_twin and now["wait"] <= 0
         elif is_second_twin == now["stage"] % 2:
@@ -61,7 +63,7 @@ class Exams:
             if now["stage"] == 1:
                 self._challenger = self._actor.copy()
             now["stage"] += 1
-        elif self.incumbent is self._actor or (now["lead"] >= 0 and now["stage"] == LAST_STAGE):
+        elif self.incumbent is self._actor or (now["lead"] >= 0 and now["stage"] >= 2 * rounds):
             self.incumbent = self._challenger
             self._rest()
         elif now["lead"] < 0:

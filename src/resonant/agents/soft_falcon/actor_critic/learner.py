@@ -23,6 +23,12 @@ from resonant.spaces.task import Task
 from resonant.storage.arrays import Arrays, Saved, columns
 
 FIELDS, CATEGORIES = 16, 4  # of the critic: many small fields generalise in many dimensions, as one large one does not
+# Every fourth field's categories divide only the actions. Otherwise the states take them all, nothing bends with the
+# action, and an actor with many parts is drawn to its limits.
+ACTION_FIELDS, ACTION_SPREAD = (
+    slice(None, None, 4),
+    2.0,
+)  # the latter makes up for an action's deviation of about a half
 LAW_RATE = 12 / FIELDS  # the fields' steps add up
 RIDGE = 0.02  # lets the critic resolve an action's departure from the actor's, which is all that noise varies
 MOST_WEIGHTS = 2**23  # in either network, which is kept five times over: 160 MB
@@ -70,6 +76,8 @@ class ActorCritic:
         self._scores = np.flatnonzero(self.outputs["size"]) - len(self.outputs)  # among the critic's inputs
         # With no say in the choices, a category's values enter Q linearly, so that their slopes are exact differences.
         self._critic.rates[:, :, CHOICE, self._scores] = 0
+        if len(self._scores) < len(self.outputs):
+            self._critic.rates[ACTION_FIELDS, :, CHOICE, 1 : -len(self.outputs)] = 0
 
     def __len__(self) -> int:
         return len(self.exams.incumbent)
@@ -123,7 +131,7 @@ class ActorCritic:
         episode = self.episodes.add(transition, seed, self._status[0]["trace"])
         self.exams.note(transition.reward)
         if transition.terminated or transition.truncated:
-            self.exams.end_episode(episode.is_second)
+            self.exams.end_episode(episode.is_second, self._age)
         self._age = age = self._age + 1
         if age % PERIOD == 0 and age >= WARM_UP:
             self.exams.pass_time(PERIOD)
@@ -183,6 +191,9 @@ class ActorCritic:
         """Each of the critic's fields starts by dividing the inputs in its own random way."""
         weights = self._critic.weights
         choices = rng.standard_normal(weights.online[:, :, CHOICE].shape) / sqrt(weights.online.shape[-1])
+        if len(self._scores) < (count := len(self.outputs)):
+            choices[ACTION_FIELDS, :, 1:-count] = 0
+            choices[ACTION_FIELDS, :, -count:] *= ACTION_SPREAD * sqrt(choices.shape[-1] / count)
         choices[..., self._scores] = 0
         weights.online[:, :, CHOICE] = weights.averaged[:, :, CHOICE] = choices
 
