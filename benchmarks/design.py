@@ -33,9 +33,9 @@ ROWS = {
     "inventory": Row(2, 400_000),
     "battery": Row(3, 500_000),
     "blind_cartpole": Row(2, 100_000, past=True, dense_rules=2),
-    "InvertedDoublePendulum-v5": Row(1, 200_000, 50),
+    "InvertedDoublePendulum-v5": Row(1, 200_000),
     "Swimmer-v5": Row(1, 400_000, 10),
-    "Hopper-v5": Row(2, 800_000, 20),
+    "Hopper-v5": Row(2, 800_000),
 }
 # These played no part in choosing the method or its constants.
 HELD_OUT = {
@@ -47,7 +47,7 @@ HELD_OUT = {
     "BipedalWalker-v3": Row(2, 1_000_000, 20),
 }
 OTHER_SETPOINTS = (0.87, 0.88), (0.86, 0.89), (0.88, 0.86)
-SHARES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1  # of a task's steps, at which the race is judged
+SHARES = [2.0**-halvings for halvings in range(6, -1, -1)]  # of a task's steps, at which the race is judged
 SLACK = 0.02  # of the gain over random play, within which two returns count as the same
 PI_LOOP = """
 LET error = Ca - Ca_sp
@@ -98,7 +98,10 @@ def race(rows: dict[str, Row], seeds: range) -> None:
         share, seconds = next((share, run[1]) for share, run in zip(SHARES, plain, strict=True) if run[0] >= goal)
         ours = "not reached |"
         for steps in (int(each * row.steps) for each in SHARES):
-            runs = [designed(name, task, row, steps, seed) for seed in seeds]
+            try:
+                runs = [designed(name, task, row, steps, seed) for seed in seeds]
+            except ValueError:  # too few steps for any list
+                continue
             if median(run.score for run in runs) >= goal:
                 ours = f"{steps:,} | {median(run.seconds for run in runs):.1f}"
                 break
@@ -145,7 +148,7 @@ def main() -> None:
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=400)
+    parser.add_argument("--first-seed", type=int, default=900)
     parser.add_argument("--only", action="append", choices=ROWS | HELD_OUT)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # the simulators' own, about their spaces

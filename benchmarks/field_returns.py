@@ -81,7 +81,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", nargs="?", default="tuned", choices=SUITES)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=800, help="the defaults were tuned on lower seeds")
+    parser.add_argument("--first-seed", type=int, default=900, help="the defaults were tuned on lower seeds")
     parser.add_argument("--only", action="append", help="a task's name")
     parser.add_argument("--times", type=float, help="stop at this multiple of each budget")
     parser.add_argument("--jobs", type=int)

@@ -9,8 +9,8 @@ from resonant.logs.estimate import logged_returns
 from resonant.logs.simulator import Simulator
 
 LONGER = 3  # times the median logged episode, which leaves a better controller time to finish
-PATIENCE = 2.0
-TETHER = 0.5  # typical rewards that a full departure costs, so that no one step's error can pay for it
+PATIENCE = 2.0  # standard deviations of the logged returns that the errors in an episode's rewards may add up to
+TETHER = 0.5  # typical rewards that a full departure costs; with more, agreeing would count for more than succeeding
 
 
 class CautiousSimulator(Simulator):
@@ -42,7 +42,7 @@ class TetheredSimulator(Simulator):
     """For a log whose simulator a search would exploit: each departure from the usual action costs, and episodes are
     cut off before they last far longer than the logged ones. Compare TD3+BC (Fujimoto and Gu, 2021).
 
-    Rewards fade as their errors add up, so that lingering where the model is too generous earns little.
+    It also stops once its rewards' errors add up, so that lingering where the model is too generous earns little.
     """
 
     def __init__(self, plain: Simulator, behaviour: Behaviour) -> None:
@@ -51,7 +51,7 @@ class TetheredSimulator(Simulator):
         super().__init__(log, plain.identified, int(min(plain.max_episode_steps, longest)))
         self._paid = self._doubt = 0.0  # in this episode
         self._behaviour, self._cost = behaviour, TETHER * (np.abs(rewards[~log.terminated]).mean() or rewards.std())
-        self._patience = PATIENCE * logged_returns(plain).std()
+        self._patience = PATIENCE * logged_returns(plain).std() or np.inf
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         state = self._row[: self._count].copy()
@@ -60,9 +60,8 @@ class TetheredSimulator(Simulator):
         self._paid = cost + (self._paid if self._steps > 1 else 0)
         self._doubt = info["reward_error"] + (self._doubt if self._steps > 1 else 0)
         truncated = truncated or self._doubt > self._patience
-        if (
-            terminated or truncated
-        ):  # the steps that are left cost as those before did, or ending early would be a way out
+        # The steps that are left cost as those before did, or ending early would be a way out.
+        if terminated or truncated:
             cost += self._paid / self._steps * (self.max_episode_steps - self._steps)
         reward -= cost
         return observation, reward, terminated, truncated, info

@@ -20,6 +20,7 @@ CAREFUL_HORIZON = (
     150  # likewise when careful, as cutting sooner hides slow drifts; or when a champion needs whole episodes
 )
 WIDEST = 3.0  # the most that sigma may grow to: beyond it, every action is at a bound and nothing is learnt
+CAREFUL_WIDEST = 0.3  # likewise when careful, where luck alone makes it grow until the mean falls off a cliff
 RETREAT = 0.6  # the factor on all moves, after a generation in which they did great harm
 RETREATS = 2  # first generations that may lead to that; on a chaotic task, even the smallest move seems to
 HORIZON_STEP = 1.5  # the ratio between the horizons that are tried
@@ -83,6 +84,7 @@ class Evolution:
         self.numbers, self.sigma, self.baseline = numbers, sigma, baseline
         self.champion: Champion | None = None  # the best candidate ever, where the task is deterministic
         self._arena, self._space, self._careful = arena, space, careful and not arena.is_deterministic
+        self._widest = max(sigma, CAREFUL_WIDEST) if self._careful else WIDEST
         self._axes = space.axes(numbers, sigma)
         size = self._axes.shape[1]
         self._pairs = round((4 + 3 * log(size)) / 2)  # Hansen's equation 48
@@ -121,7 +123,7 @@ class Evolution:
             self._idle = self._idle + 1 if np.ptp(fitness) <= tolerance else 0
             if self._careful and self.generations <= RETREATS and np.quantile(abs(fitness), 0.6) > alarm:
                 self._reach *= RETREAT
-            self._reach *= min(1, WIDEST / self.sigma)
+            self._reach *= min(1, self._widest / self.sigma)
             means.append(self.numbers)
         # The mean wanders with the luck of its episodes; its average does less so (Polyak and Juditsky, 1992).
         return np.mean(means[-1 - int(AVERAGED * len(means)) :], axis=0) if means else self.numbers
