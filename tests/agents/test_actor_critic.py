@@ -186,9 +186,29 @@ def test_an_exam_keeps_the_better_actor_until_it_expires(monkeypatch, tmp_path):
     agent = resonant.load(tmp_path / "model", heater())
     agent._q.rehearse = lambda _: agent._q.actor.network.weights.averaged.fill(0)  # as after a collapse
     assert (agent.learn(2500).predict(STATES)[0] == before).all()
-    monkeypatch.setattr(exams, "EXPIRY", 0)
-    agent._q.exams.pass_time(1)
+    agent._q.cut()
+    agent._q.exams.pass_time(2 * exams.EXPIRY)
     assert miss(agent) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("age", "returns", "takes_over"),
+    [(10**6, [11, 11, 11, 0], False), (10**6, [13, 9, 9, 10], True), (10**6, [9], False), (0, [11, 11], True)],
+)
+def test_a_challenger_must_stay_ahead_of_an_incumbent_that_scores_10(age, returns, takes_over):
+    board = SoftFalcon(heater())._q.exams
+
+    def hold(returns):
+        board.pass_time(exams.FIRST)
+        board.end_episode(True, age)
+        for challenger in returns:
+            for is_second, total in enumerate((10, challenger)):
+                board.note(total)
+                board.end_episode(bool(is_second), age)
+        assert board.examinee is None
+        return board.incumbent
+
+    assert (hold([10]) is not hold(returns)) == takes_over
 
 
 def test_a_change_is_noticed_and_only_then():

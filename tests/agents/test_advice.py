@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 
 import resonant
 from resonant.agents import AGENTS, agent_type
+from resonant.agents.trials import TRIAL, Trials
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WAGES = np.array([0, 1, 0.5])
@@ -57,6 +58,14 @@ def test_good_advice_keeps_its_lead_whatever_the_luck_of_the_start(kind, luck):
     earned = WAGES[env.actions].reshape(10, -1).mean(axis=1)
     assert earned.min() >= 0.95  # random play earns 0.5
     assert overruled(agent) == [False] and agent.standings()[0].uses < 5000  # kept, though it was tried
+
+
+@pytest.mark.parametrize(("gain", "is_followed"), [(1, True), (-1, False)])
+def test_a_trial_that_cost_nothing_is_followed_by_another_at_once(gain, is_followed):
+    trials = Trials(phase=TRIAL, count=3, cost=50)
+    trials.finish(10 + gain)
+    trials.finish(10)
+    assert (trials.phase == TRIAL) == is_followed
 
 
 def play_matching_game(agent):

@@ -74,6 +74,11 @@ def test_it_does_not_settle_for_ending_the_episode():
     assert resonant.design(Cliff(), 1, steps=15_000).score.lengths.min() == 25
 
 
+def test_a_budget_of_a_few_dozen_episodes_goes_to_the_teacher_and_its_imitation():
+    policy = resonant.design("Pendulum-v1", 3, steps=8000, jobs=1)
+    assert policy.steps <= 8000 and resonant.evaluate(policy, episodes=10, seed=0).mean > -900  # random play: -1,200
+
+
 def test_it_uses_the_past_only_on_request():
     policy = resonant.design(Blind(), 2, steps=8000, past=True, teacher=lambda _: 0)
     assert policy.uses_past and resonant.evaluate(policy, Blind(), 20).mean == 10

@@ -51,7 +51,7 @@ class OnlineLearner(Learner[S]):
             raise ValueError("there is no step to learn from; call act(observation) before each observe")
         done = None if action is None else self.task.actions.encode(action)
         state, flags = self.task.features.encode(next_observation), self.flags(action_masks)
-        result = state, flags, checked_reward(reward), bool(terminated), bool(truncated), {}, False
+        result: tuple = state, flags, checked_reward(reward), bool(terminated), bool(truncated), {}, False
         with collector.guard:
             collector.record(self, collector.course, new_tuple(TimeStep, result), done)
 

@@ -102,7 +102,8 @@ class Features:
         few = prod(each.high - each.low + 1 if each.kind == "category" else inf for each in features) <= FEW_STATES
         array = flat if few and isinstance(flat, Array) else None
         self._known: dict[bytes, np.ndarray] = {}
-        self._known_type, self._known_shape = (np.dtype(array.dtype), array.shape) if array else (None, None)
+        self._known_type = np.dtype(array.dtype) if array else None
+        self._known_shape = array.shape if array else None
 
     def __len__(self) -> int:
         return len(self._features)
