@@ -74,12 +74,12 @@ class Evaluation:
 
     @property
     def estimate(self) -> str:
-        """The mean, with its standard error."""
+        """The mean, with its standard error if there are episodes enough for one."""
         mean = f"{self.mean:,.0f}" if 1e4 <= abs(self.mean) < 1e9 else f"{self.mean:.4g}"
         error = np.format_float_positional(
             self.standard_error if np.ptp(self.returns) else 0, 2, fractional=False, trim="-"
         )
-        return f"{mean} ± {error}"
+        return f"{mean} ± {error}" if len(self.returns) > 1 else mean
 
     def __str__(self) -> str:
         success = "" if self.success_rate is None else f", {self.success_rate:.1%} successful"

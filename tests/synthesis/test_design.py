@@ -79,6 +79,21 @@ def test_a_budget_of_a_few_dozen_episodes_goes_to_the_teacher_and_its_imitation(
     assert policy.steps <= 8000 and resonant.evaluate(policy, episodes=10, seed=0).mean > -900  # random play: -1,200
 
 
+@pytest.mark.parametrize(("task", "advice"), [("Pendulum-v1", "ELSE torque = 0"), ("CartPole-v1", "ELSE push_left")])
+def test_advice_that_always_does_the_same_is_no_obstacle(task, advice):
+    assert resonant.design(task, 2, steps=6000, rules=advice, jobs=1).score is not None
+
+
+def test_an_interrupt_while_the_teacher_trains_leaves_an_imitation_of_it():
+    def interrupt(done, stage):
+        if stage == "training a teacher" and done > 0.2:
+            raise KeyboardInterrupt
+
+    with pytest.warns(RuntimeWarning, match="best list so far"):
+        policy = resonant.design("Pendulum-v1", 1, steps=8000, progress=interrupt, jobs=1)
+    assert isinstance(policy.stopped_by, KeyboardInterrupt) and len(policy) == 1 and policy.steps < 4000
+
+
 def test_it_uses_the_past_only_on_request():
     policy = resonant.design(Blind(), 2, steps=8000, past=True, teacher=lambda _: 0)
     assert policy.uses_past and resonant.evaluate(policy, Blind(), 20).mean == 10

@@ -131,7 +131,13 @@ def imitation_arm(workshop: Workshop, start: Candidate, shown: list[Episode]) ->
     """Where each step pays and the teacher's episodes end early, it has shown only how to begin."""
     policy, draft, inputs = start
     length = np.mean([len(episode.rewards) for episode in shown])
-    if draft is None or draft.tests or usual_reward(workshop.random_play) <= 0 or length > 0.9 * workshop.arena.cap:
+    if (
+        draft is None
+        or draft.tests
+        or draft.choices
+        or usual_reward(workshop.random_play) <= 0
+        or length > 0.9 * workshop.arena.cap
+    ):
         return FormulaArm(workshop, "imitation", start, POLISHING)
     # Terms that imitation could spare may matter further on, so all are let back in if there is room.
     wide = Draft.blank(draft.terms, varying(draft.terms, inputs), 1)

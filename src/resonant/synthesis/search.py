@@ -18,7 +18,7 @@ from resonant.synthesis.arms import Arm, direct_arms, imitation_arm
 from resonant.synthesis.boxes.arm import BoxArm
 from resonant.synthesis.climbing import Candidate, Workshop
 from resonant.synthesis.draft import settings
-from resonant.synthesis.fitting import ROWS, sizes_to_try
+from resonant.synthesis.fitting import ROWS, fit_list, narrowed, sizes_to_try
 from resonant.synthesis.shrinking import smallest_as_good
 from resonant.synthesis.survey import RandomPlay, survey
 from resonant.synthesis.teacher import Teacher, imitation
@@ -94,8 +94,13 @@ class Search:
         self._random_return = float(np.mean([episode.total for episode in seen]))
         if direct := self._for_direct_search(seen, budget, bool(arms), train is not None):
             arms = self._with_direct_search(arms, seen, direct)
+        elif arms:
+            arms = self._ranked(arms, budget.part(COMPARE))
         if train and not self._is_ideal and (budget.left > SHORTEST_TRAINING or not arms):
-            arms += self._from_own_teacher(train, arms, budget)
+            try:
+                arms += self._from_own_teacher(train, arms, budget)
+            finally:
+                self.best = self.best or self._fitted_without_play(*train(budget.part(0)))
         arm = self._halved(arms, budget)
 
         arena.report("refining on the real return")
@@ -143,7 +148,9 @@ class Search:
     def _from_own_teacher(self, train: Trainer, arms: list[Arm], budget: Budget) -> list[Arm]:
         """Imitations of a teacher that we train, unless it falls well short of direct search. Halfway may do."""
         share, most = LONG_TRAINING if self._given.task.actions.is_enumerated else TRAINING
-        training = _at_least(budget, share, sqrt(LESSON * budget.left), MOST_TRAINING).part(1, most)
+        # The search for boxes has no use for a teacher without many episodes of its own.
+        wanted = sqrt(LESSON * budget.left) if sizes_to_try(self._workshop.terms, self._max_rules) else 0
+        training = _at_least(budget, share, wanted, MOST_TRAINING).part(1, most)
         theirs, ours, is_settled = 1.0, 0.0, training.left > 2 * LEVEL
         for share in 0.5, 1.0:
             self._arena.report("training a teacher")
@@ -161,6 +168,14 @@ class Search:
         if theirs <= HOPELESS * ours or not practice:
             return []
         return self._imitations(teacher, budget, practice, is_ahead=CLOSE * theirs > ours)
+
+    def _fitted_without_play(self, agent: Any, practice: list[Episode]) -> Candidate | None:
+        """A list to keep, if something stops the search before it has made any."""
+        terms, rng = self._workshop.terms, self._arena.rng
+        if not (practice and (sizes := sizes_to_try(terms, self._max_rules))):
+            return None
+        examples = Teacher(agent, self._given, self._arena.env).examples(terms, practice, rng)
+        return self._workshop.candidate(narrowed(fit_list(terms, examples, sizes[-1], rng), examples), examples.inputs)
 
     def _imitations(
         self, teacher: Teacher, budget: Budget, practice: list[Episode] | None = None, is_ahead: bool = False
