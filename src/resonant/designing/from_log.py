@@ -16,6 +16,8 @@ from resonant.spaces.task import Task
 from resonant.synthesis import session
 from resonant.synthesis.result import DesignedList
 
+TETHERED_STEPS = 1_500_000  # by default: so poor a simulator is also a noisy one, and its steps are cheap
+
 
 def design_from(
     log: Log,
@@ -54,6 +56,7 @@ def design_from(
 
     usual = try_the_usual(simulator, log.behaviour, seed or 0)
     if not can_tell(simulator, usual):
+        steps = TETHERED_STEPS if steps is None and seconds is None else steps
         trial = tried(best := search(TetheredSimulator(simulator, log.behaviour), 1.0))
     else:
         trial = tried(best := search(CautiousSimulator(simulator), 0.5 if usual else 1.0))

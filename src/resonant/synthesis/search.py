@@ -42,7 +42,7 @@ FEWEST_DIRECT = 30  # episodes, or about three generations; with fewer, the teac
 LESSON = 20_000  # steps; training gets the geometric mean of these and the budget
 IMITATED, FEWEST_WATCHED = 40, 3  # of the teacher's episodes: for imitating it, and for seeing it play without noise
 SHORTEST_TRAINING = 1000  # steps, in fewer than which no teacher learns anything
-LEVEL = 10_000  # steps of training, after which a teacher that is only level with direct search stays so
+FIRST_CHECK = 5000  # steps of training, before which a teacher is not worth setting against direct search
 IDEAL = 0.01  # a list is left alone once it is within this share of the best conceivable gain
 TRAINED = 0.1  # likewise, a teacher is trained no further
 HOPELESS = 0.4  # an arm or a teacher with less than this share of the leader's gain is given up
@@ -151,16 +151,16 @@ class Search:
         # The search for boxes has no use for a teacher without many episodes of its own.
         wanted = sqrt(LESSON * budget.left) if sizes_to_try(self._workshop.terms, self._max_rules) else 0
         training = _at_least(budget, share, wanted, MOST_TRAINING).part(1, most)
-        theirs, ours, is_settled = 1.0, 0.0, training.left > 2 * LEVEL
+        theirs, ours = 1.0, 0.0
         for share in 0.5, 1.0:
             self._arena.report("training a teacher")
             part = training.part(share)
-            can_check = bool(arms) and CHECK * part.left > self._arena.longest and part.left > LEVEL / 2
+            can_check = bool(arms) and CHECK * part.left > self._arena.longest and part.left > FIRST_CHECK
             agent, practice = train(part.part(1 - CHECK * can_check))
             self.teacher = teacher = Teacher(agent, self._given, self._arena.env)
             if can_check:
                 _, (theirs, ours), shortfall = self._standings([teacher, arms[0].best.policy], part)
-                if theirs < (1 / CLOSE if is_settled else PROMISING) * ours or shortfall < TRAINED * max(theirs, ours):
+                if theirs < PROMISING * ours or shortfall < TRAINED * max(theirs, ours):
                     break
             elif arms and agent.history.returns:
                 theirs = np.mean(agent.history.returns[-FEWEST_WATCHED:]) - self._random_return
