@@ -209,7 +209,7 @@ def reacher() -> FieldTask:
 TASKS: dict[str, Callable[[], FieldTask]] = {
     make.__name__: make for make in (motor, reactor, inventory, battery, sepsis, blind_cartpole, reacher)
 }
-# Siblings of those, on which no default was tuned.
+# Siblings of those. No default was tuned on them, but the two motors have served to find faults.
 HELD_OUT: dict[str, Callable[[], FieldTask]] = {
     "series_motor": series_motor,
     "synchronous_motor": synchronous_motor,
