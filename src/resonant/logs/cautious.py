@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from resonant.logs.behaviour import Behaviour
-from resonant.logs.estimate import logged_returns
+from resonant.logs.estimate import UNSUPPORTED, logged_returns
 from resonant.logs.simulator import Simulator
 
 LONGER = 3  # times the median logged episode, which leaves a better controller time to finish
@@ -17,7 +17,8 @@ class CautiousSimulator(Simulator):
     """An unsupported step ends the episode at the cost of a bad one, as in MOReL (Kidambi and others, 2020). A
     reward is lowered by its standard error, as in MOPO (Yu and others, 2020).
 
-    Given a `rollout`, episodes last only that long, and half of them begin anywhere in the log.
+    Given a `rollout`, episodes last only that long, and half of them begin anywhere in the log. Otherwise, a log
+    with no episodes is allowed a few unsupported steps in each run.
     """
 
     def __init__(self, plain: Simulator, rollout: int | None = None) -> None:
@@ -30,10 +31,14 @@ class CautiousSimulator(Simulator):
             self._starts = rows, memories
         bad_step = np.quantile(rewards[~log.terminated], 0.01)
         self._cost = min(bad_step, 0) * self.max_episode_steps + rewards[log.terminated].min(initial=0)
+        # A long run from anywhere in a log may begin at its very edge. The cost of that would drown a search's returns.
+        self._allowance = 0 if rollout or plain.is_episodic else UNSUPPORTED * self.max_episode_steps
+        self._strays = 0  # unsupported steps in this episode
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = super().step(action)
-        if info["is_supported"]:
+        self._strays = (not info["is_supported"]) + (self._strays if self._steps > 1 else 0)
+        if self._strays <= self._allowance:
             return observation, reward - info["reward_error"], terminated, truncated, info
         return observation, self._cost, True, False, info
 
