@@ -38,6 +38,11 @@ class Course:
     length: int = 0
     rollout: list[Transition] | None = None  # where there are several, steps wait here to be learnt from in a row
 
+    def next_frame(self, learner: Learner, done: Action | None) -> Any:
+        if self.frame.program is not learner._advice.program:
+            self.catch_up(learner, required=False)
+        return self.frame.after(done)
+
     def catch_up(self, learner: Learner, required: bool) -> None:
         """Lines were inserted or withdrawn within the episode, and bind from the very next action."""
         features = self.state[: len(learner.task.features)]
@@ -107,9 +112,7 @@ class Collector:
 
     def arrive(self, learner: Learner, course: Course, state: np.ndarray, mask: Any) -> None:
         goes_on = course.state is not None
-        if goes_on and course.frame.program is not learner._advice.program:
-            course.catch_up(learner, required=False)
-        frame = course.frame.after(course.action) if goes_on else learner.frame()
+        frame = course.next_frame(learner, course.action) if goes_on else learner.frame()
         state, allowed = frame.sense(state, mask)
         if goes_on and (course.action is not None or state.tobytes() != course.state.tobytes()):
             with self.changing():
@@ -123,11 +126,10 @@ class Collector:
         if course.frame.program is not advice.program:
             course.catch_up(learner, required=True)
         frame = course.frame
-        if not advice.in_force or (rule := advice.match(frame)) < 0:
-            action, course.origin = frame.nearest(learner._choose(course.state, course.allowed)), OWN
-        elif advice.binds(rule, course.is_first):
+        rule = advice.match(frame) if advice.in_force else -1
+        if rule >= 0 and advice.binds(rule, course.is_first):
             action, course.origin = frame.action(), ADVISED
-        elif advice.trials.is_exam:
+        elif rule >= 0 and advice.trials.is_exam:
             advised = frame.action()
             action, course.origin = frame.nearest(learner._greedy(course.state, course.allowed, GREEDY)), OWN
             advice.note_choice(rule, learner.task.actions.distance(action, advised))
@@ -141,9 +143,7 @@ class Collector:
         state, mask, reward, terminated, truncated, _, _ = result
         ended, advice, guard = terminated or truncated, learner._advice, self.guard
         action, origin = (course.action, course.origin) if done is None else (done, WATCHED)
-        if course.frame.program is not advice.program:
-            course.catch_up(learner, required=False)
-        frame, success = course.frame.after(action), ended and result.success
+        frame, success = course.next_frame(learner, action), ended and result.success
         state, allowed = frame.sense(state, mask, not ended)
         step = (course.state, course.allowed, action, reward, state, allowed, terminated, truncated, origin)
         guard.is_held = True
